@@ -1,0 +1,1 @@
+"""The benchmark: fannroute beside its peers. docs/benchmarks.md gives the method."""

@@ -1,0 +1,1 @@
+"""Data sets, their queries and the true answers."""
