@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, Truncation
 
 from bench.cache import cache_path, cached_arrays, digest, progress
 
@@ -26,13 +26,14 @@ def embed(texts: Sequence[str]) -> NDArray[np.float32]:
 def _run_model(texts: Sequence[str]) -> NDArray[np.float32]:
     progress(f"embedding {len(texts):,} texts")
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(MAX_TOKENS)
+    tokenizer.padding = None
+    tokenizer.truncation = Truncation(max_length=MAX_TOKENS)
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     model = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"), options)
 
-    tokens = [encoding.ids for encoding in tokenizer.encode_batch(list(texts))]
+    encode = tokenizer.compile().encode
+    tokens = [encode(text).ids for text in texts]
     lengths = np.array([len(ids) for ids in tokens])
     vectors = np.empty((len(texts), DIMENSIONS), np.float32)
     # Texts of one length need no padding, so no work is wasted and the mean needs no mask.
