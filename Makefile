@@ -35,7 +35,6 @@ PG_CFLAGS = -g -fno-math-errno -fvisibility=hidden
 SHLIB_LINK = $(foreach dir,$(ROARING_LIBDIR),-L$(dir) -Wl,-rpath,$(dir)) -lroaring -lm
 
 ifeq ($(SANITIZE),1)
-PG_CPPFLAGS += -DFANN_SANITIZE
 PG_CFLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
 
@@ -60,14 +59,19 @@ obj/%.o: %.c Makefile $(EXTENSION).control
 $(UNITS): %: %.o $(filter obj/src/kernel/%,$(OBJS))
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) -L$(pkglibdir) -lpgcommon -lpgport -lm -o $@
 
-unitcheck: $(UNITS)
-	@for unit in $^; do echo "# $${unit##*/}"; $$unit || exit; done
+units: $(UNITS)
+
+unitcheck: units
+	@for unit in $(UNITS); do echo "# $${unit##*/}"; $$unit || exit; done
 
 # For tools that must see the sources as the compiler does.
 show-cppflags:
 	@printf '%s\n' $(CPPFLAGS)
 
-.PHONY: unitcheck show-cppflags
+show-version:
+	@echo $(EXTVERSION)
+
+.PHONY: units unitcheck show-cppflags show-version
 endif
 
 demo:

@@ -24,6 +24,23 @@ die() {
 	exit 1
 }
 
+# run_each KIND NAME...: call every function KIND_NAME, then fail if any did.
+run_each() {
+	local kind=$1 name failed=()
+
+	shift
+	for name; do
+		declare -F "${kind}_$name" >/dev/null || die "no $kind is named $name; choose from:" \
+			"$(compgen -A function "${kind}_" | cut -d_ -f2- | xargs)"
+	done
+	for name; do
+		echo "== $name"
+		"${kind}_$name" || failed+=("$name")
+	done
+	((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
+	echo "== passed: $*"
+}
+
 # A short name for whatever is on standard input.
 digest() {
 	sha256sum | cut -c1-12
