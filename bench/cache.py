@@ -1,6 +1,7 @@
 """Where slow results are kept between runs."""
 
 import hashlib
+import json
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -16,8 +17,10 @@ Arrays = dict[str, NDArray[Any]]
 
 def cache_path(*parts: str) -> Path:
     """Return a path inside the cache; its parent exists."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fannroute/bench"
-    path = Path(os.environ.get("FANNROUTE_BENCH_CACHE") or default).joinpath(*parts)
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    # Root's home is closed to the user that runs the server.
+    default = (Path("/var/cache") if os.geteuid() == 0 else home) / "fannroute"
+    path = Path(os.environ.get("FANNROUTE_CACHE") or default).absolute().joinpath("bench", *parts)
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
 
@@ -49,6 +52,14 @@ def cached_arrays(path: Path, make: Callable[[], Arrays]) -> Arrays:
             np.savez(scratch, allow_pickle=False, **make())
     with np.load(path) as stored:
         return dict(stored)
+
+
+def cached_json(path: Path, make: Callable[[], Any], *, fresh: bool = False) -> Any:
+    """Read a JSON file, writing it first if it is missing or `fresh`."""
+    if fresh or not path.exists():
+        with replacing(path) as scratch:
+            scratch.write_text(json.dumps(make()))
+    return json.loads(path.read_text())
 
 
 def progress(message: str) -> None:
