@@ -1,0 +1,86 @@
+"""`make bench` runs this."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+
+from bench.arguments import parse_arguments
+from bench.data.catalog import load_dataset
+from bench.data.files import read_dataset
+from bench.data.model import Dataset
+from bench.data.queries import make_workload
+from bench.data.truth import load_truth
+from bench.errors import BenchError
+from bench.report.pages import describe, summarise, write_pages
+from bench.runner import SetResult, run_set
+from bench.systems.database import open_database
+from bench.systems.system import Options
+
+
+def _datasets(args: Namespace) -> Iterator[Dataset]:
+    if args.base:
+        files = args.base, args.base_labels, args.query_vectors, args.query_labels
+        yield read_dataset(args.metric, *files)
+    else:
+        for name in args.sets:
+            yield load_dataset(name, args.rows, fresh=args.fresh)
+
+
+def _open_psql(dataset: Dataset, *, fresh: bool) -> None:
+    with open_database(dataset, fresh=fresh) as database:
+        conninfo = database.cluster.conninfo()
+        print(f"{dataset.name}: table items (id, labels, embedding) at {conninfo}", flush=True)
+        environment = {name: value for name, value in os.environ.items() if name != "PGHOSTADDR"}
+        # Ctrl-C is psql's, to cancel a query.
+        handler = signal.signal(signal.SIGINT, lambda *_: None)
+        subprocess.run(["psql", conninfo], env=environment, check=False)
+        signal.signal(signal.SIGINT, handler)
+
+
+def _measure(dataset: Dataset, args: Namespace) -> SetResult:
+    workloads = [make_workload(dataset, each, args.queries, args.k) for each in args.predicates]
+    options = Options(
+        sample=min(args.sample, len(workloads[0])),
+        fresh=args.fresh,
+        retune=args.retune or args.fresh,
+        targets=args.targets,
+        engines=args.engines,
+        index_options=[f"{name} = '{value}'" for name, value in args.index_option],
+        settings=dict(args.setting),
+    )
+    truths = [load_truth(workload) for workload in workloads]
+    return run_set(truths, args.systems, options, core=args.core, rounds=args.rounds)
+
+
+def main() -> None:
+    """Do what the command line asks."""
+    args = parse_arguments()
+    if args.psql:
+        for dataset in _datasets(args):
+            _open_psql(dataset, fresh=args.fresh)
+        return
+    if args.output:
+        args.output.mkdir(parents=True, exist_ok=True)
+    results = []
+    for dataset in _datasets(args):
+        results.append(_measure(dataset, args))
+        print(describe(results[-1], details=args.details), flush=True)
+    print(summarise(results), end="")
+    if args.output:
+        command = f"make bench BENCH_ARGS={shlex.quote(shlex.join(sys.argv[1:]))}"
+        write_pages(results, args.output, command)
+
+
+if __name__ == "__main__":
+    # Unwinding stops the server.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        main()
+    except (BenchError, OSError) as error:
+        sys.exit(f"bench: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,68 @@
+"""pgvector, with an HNSW index on the vectors and a GIN index on the labels."""
+
+from bench.data.truth import Truth
+from bench.measure import Contender, Search
+from bench.systems.client import WITHOUT_FANNROUTE, Client, Statement
+from bench.systems.database import Database
+from bench.systems.system import Options
+from bench.tuning import Peer
+
+EF_SEARCH = (3, 6, 12, 24, 40, 70, 120, 200, 350, 600, 1000)
+# (ef_search, multiple of k). Once a scan iterates, fetching more rows and sorting them again
+# raises recall where ef_search no longer does.
+OVERFETCH = ((40, 2), (200, 2), (200, 5))
+ITERATIVE_HNSW = {
+    **WITHOUT_FANNROUTE,
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
+    "hnsw.iterative_scan": "relaxed_order",
+    "hnsw.max_scan_tuples": 2**31 - 1,
+    "hnsw.scan_mem_multiplier": 16,
+}
+
+
+class _Indexed:
+    def __init__(self, database: Database, options: Options):
+        self.database, self.options = database, options
+        hnsw = f"hnsw (embedding {database.operator_class})"
+        self.builds = [
+            database.build_once("pgvector GIN", "items_gin", "gin (labels)"),
+            database.build_once("pgvector HNSW", "items_hnsw", hnsw),
+        ]
+
+
+class PgvectorBest(_Indexed):
+    """GIN + sort, or iterative HNSW, by a match count that it is told for free."""
+
+    def contenders(self, truth: Truth) -> list[Contender]:
+        client = Client(self.database, truth.workload)
+        k, distance = truth.workload.k, client.distance
+
+        def hnsw(sql: str, ef_search: int) -> Search:
+            settings = {**ITERATIVE_HNSW, "hnsw.ef_search": ef_search}
+            return Statement(client, sql, settings, "items_hnsw")
+
+        settings = {f"ef_search {ef}": hnsw(client.select(), ef) for ef in EF_SEARCH}
+        for ef, multiple in OVERFETCH:
+            # "+ 0" keeps the planner from trusting the relaxed order.
+            sql = (
+                f"SELECT id FROM (SELECT id, {distance} AS distance FROM items"
+                f" WHERE {client.condition} ORDER BY distance LIMIT {multiple * k}) AS found"
+                f" ORDER BY distance + 0 LIMIT {k}"
+            )
+            settings[f"ef_search {ef}, best of {multiple * k}"] = hnsw(sql, ef)
+        gin_only = {**WITHOUT_FANNROUTE, "enable_indexscan": "off", "enable_seqscan": "off"}
+        exact = Statement(client, client.select(), gin_only, "items_gin")
+        return Peer("pgvector", exact, settings).contenders(
+            truth, self.options.sample, self.database.home, retune=self.options.retune
+        )
+
+
+class PgvectorDefault(_Indexed):
+    """Whatever plan PostgreSQL picks, with no setting changed."""
+
+    def contenders(self, truth: Truth) -> list[Contender]:
+        client = Client(self.database, truth.workload)
+        settings = {**WITHOUT_FANNROUTE, "plan_cache_mode": "auto"}
+        search = Statement(client, client.select(), settings, "items")
+        return [Contender("pgvector-default", None, "", search, self.options.sample, False)]
