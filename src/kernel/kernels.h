@@ -1,0 +1,72 @@
+/*
+ * kernels.h
+ *	  The routines that exist once per instruction set.  Private to this folder.
+ *
+ * Their logic is written once, in the *_impl.h templates.  scalar.c, avx2.c and
+ * avx512.c each supply a few primitives and instantiate the templates.
+ */
+#ifndef FANN_KERNELS_H
+#define FANN_KERNELS_H
+
+#include "kernel/code.h"
+#include "kernel/signs.h"
+
+#if defined(__x86_64__)
+#define FANN_X86_KERNELS
+#endif
+
+/* Members without a comment are the public functions of the same name. */
+typedef struct FannKernels
+{
+	const char *name;
+
+	void (*encode)(const float *vector, int dims, FannCode *code);
+	void (*decode)(const FannCode *code, int dims, float *vector);
+	void (*widen_halves)(const uint16 *halves, int dims, float *vector);
+
+	float (*l2)(const float *a, const float *b, int dims);
+	float (*dot)(const float *a, const float *b, int dims);
+	float (*code_l2)(const float *vector, const FannCode *code, int dims);
+	float (*code_dot)(const float *vector, const FannCode *code, int dims);
+	void (*codes_l2)(const float *vector, const FannCode *const *codes,
+					 int count, int dims, float *results);
+	void (*codes_dot)(const float *vector, const FannCode *const *codes,
+					  int count, int dims, float *results);
+
+	/* results[i * nb + j] is the squared L2 distance from a[i] to b[j]. */
+	void (*cross_l2)(const float *const *a, int na, const float *const *b,
+					 int nb, int dims, float *results);
+
+	/* result = a + weight * b, where result may be a or b. */
+	void (*add_scaled)(const float *a, float weight, const float *b, int dims,
+					   float *result);
+
+	void (*rotate)(const float *vector, int dims, float *rotated);
+	float (*take_signs)(const float *rotated, int bits, uint8 *signs);
+	float (*signs_dot)(const uint8 *signs, const float *rotated, int bits);
+	void (*fill_sign_table)(const float *rotated, int bits,
+							FannSignTable *table);
+	uint32 (*score_signs)(const FannSignBlock *block,
+						  const FannSignTable *table,
+						  const FannCellTerms *cells, uint32 cell_mask,
+						  float limit, FannSignScores *scores);
+
+	/* The mask that score_signs would have returned for another limit. */
+	uint32 (*rows_within)(const FannSignScores *scores, float limit);
+} FannKernels;
+
+extern const FannKernels fann_scalar_kernels;
+#ifdef FANN_X86_KERNELS
+extern const FannKernels fann_avx2_kernels;
+extern const FannKernels fann_avx512_kernels;
+#endif
+
+/* The set in use. */
+extern const FannKernels *fann_kernels;
+
+#define FANN_MAX_KERNEL_SETS 3
+
+/* List the sets that this CPU can run, slowest first, and count them. */
+extern int fann_usable_kernels(const FannKernels *sets[FANN_MAX_KERNEL_SETS]);
+
+#endif
