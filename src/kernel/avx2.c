@@ -34,17 +34,18 @@ store(float *to, Floats value, int n)
 		_mm256_maskstore_ps(to, (__m256i) (lane_numbers() < n), value);
 }
 
-INLINE Ints
+INLINE Floats
 load_bytes(const uint8 *from, int n)
 {
 	uint64 bytes = 0;
 
 	if (n == LANES)
-		return (Ints) _mm256_cvtepu8_epi32(
-			_mm_loadl_epi64((const void *) from));
+		return to_floats(
+			(Ints) _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *) from)));
 	while (n-- > 0)
 		bytes = bytes << 8 | from[n];
-	return (Ints) _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64) bytes));
+	return to_floats(
+		(Ints) _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64) bytes)));
 }
 
 INLINE void

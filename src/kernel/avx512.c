@@ -40,14 +40,14 @@ store(float *to, Floats value, int n)
 		_mm512_mask_storeu_ps(to, lane_mask(n), value);
 }
 
-INLINE Ints
+INLINE Floats
 load_bytes(const uint8 *from, int n)
 {
 	if (n == LANES)
-		return (Ints) _mm512_cvtepu8_epi32(
-			_mm_loadu_si128((const void *) from));
-	return (Ints) _mm512_cvtepu8_epi32(
-		_mm_maskz_loadu_epi8(lane_mask(n), from));
+		return to_floats(
+			(Ints) _mm512_cvtepu8_epi32(_mm_loadu_si128((const void *) from)));
+	return to_floats(
+		(Ints) _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(lane_mask(n), from)));
 }
 
 INLINE void

@@ -8,7 +8,7 @@
 INLINE Floats
 decode_lanes(const FannCode *code, int at, int n)
 {
-	return madd(to_floats(load_bytes(code->levels + at, n)), splat(code->step),
+	return madd(load_bytes(code->levels + at, n), splat(code->step),
 				splat(code->offset));
 }
 

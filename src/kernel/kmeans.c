@@ -22,12 +22,12 @@
 #include "kernel/nearest.h"
 
 /* Cells that a sample can go to in a step, counting its own. */
-#define GROWING_NEIGHBORS 12
-#define MAX_NEIGHBORS	  32
+#define GROWING_NEIGHBORS 32
+#define MAX_NEIGHBORS	  64
 
 /* Steps taken once there are enough cells: with trades, and then without. */
 #define TRADING_STEPS  5
-#define SETTLING_STEPS 3
+#define SETTLING_STEPS 5
 
 /* Far more than growth needs, unless rounding empties cells as we make them. */
 #define MAX_GROWING_STEPS 64
@@ -572,7 +572,7 @@ refine(FannKmeans *kmeans)
 			drop_empty_cells(kmeans);
 			traded = split_worst_cells(kmeans);
 		}
-		if (!traded && moved <= kmeans->nsamples / 100)
+		if (!traded && moved <= kmeans->nsamples / 200)
 			break;
 	}
 	drop_empty_cells(kmeans);

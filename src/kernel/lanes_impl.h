@@ -25,7 +25,7 @@ typedef int32 Ints __attribute__((vector_size(LANES * sizeof(int32))));
  */
 INLINE Floats load(const float *from, int n);
 INLINE void store(float *to, Floats value, int n);
-INLINE Ints load_bytes(const uint8 *from, int n);
+INLINE Floats load_bytes(const uint8 *from, int n);
 INLINE void store_bytes(uint8 *to, Ints value, int n);
 
 /* a * b + c, fused or not */

@@ -4,9 +4,9 @@
  *
  * We search as the index does.  Consecutive centroids form groups, each has a
  * 1-bit code of its offset from the group's center, and only those that a scan
- * of the codes cannot rule out are measured.  Scanning a code costs a fortieth
- * of measuring, so even thousands take less time than probing a few groups in
- * full, and a vector that lies between groups is not misplaced.
+ * of the codes cannot rule out are measured.  Scanning a code costs under a
+ * tenth of measuring.  For thousands of centroids that is no dearer than
+ * measuring a few whole groups, and it misplaces no vector between groups.
  */
 #include "c.h"
 

@@ -17,7 +17,7 @@
 INLINE uint64
 span_flips(int round, int at)
 {
-	uint64 bits = (uint64) (at / SPAN * ROTATION_ROUNDS + round + 1);
+	uint64 bits = at / SPAN * ROTATION_ROUNDS + round + 1;
 
 	for (int i = 0; i < 3; i++)
 	{

@@ -31,14 +31,23 @@ store(float *to, Floats value, int n)
 	memcpy(to, &value, n * sizeof(float));
 }
 
-INLINE Ints
+/* Shifting lanes by different amounts is slow, so scale after converting. */
+INLINE Floats
 load_bytes(const uint8 *from, int n)
 {
-	Ints value = {0};
+	const Floats scales = {1, 0x1p-8f, 0x1p-16f, 0x1p-24f};
+	const Ints	 masks = {0xFF, 0xFF00, 0xFF0000, ~0xFFFFFF};
+	uint32		 word = 0;
 
-	for (int i = 0; i < n; i++)
-		value[i] = from[i];
-	return value;
+	if (n == LANES)
+		word = from[0] | from[1] << 8 | from[2] << 16 | (uint32) from[3] << 24;
+	else
+		while (n-- > 0)
+			word = word << 8 | from[n];
+
+	/* Converting is signed, so the top byte goes through it less 128. */
+	return to_floats((int32) (word ^ 0x80000000) & masks) * scales +
+		   (Floats) {0, 0, 0, 128};
 }
 
 INLINE void
@@ -82,20 +91,21 @@ INLINE void
 sum_entries(const uint8 *signs, const FannSignTable *table,
 			Ints sums[FANN_BLOCK_ROWS / LANES])
 {
-	for (int row = 0; row < FANN_BLOCK_ROWS; row++)
+	for (int row = 0; row < FANN_BLOCK_ROWS; row += LANES)
 	{
-		int32 sum = 0;
+		int32 totals[LANES] = {0};
 
 		for (int at = 0; at < table->bits / 8 * FANN_BLOCK_ROWS;
 			 at += FANN_BLOCK_ROWS)
 		{
-			const uint8 *entries = table->entries + at;
-			uint8		 byte = signs[at + row];
+			const uint8 *low = table->entries + at;
+			const uint8 *high = low + FANN_HIGH_ENTRIES;
+			const uint8 *bytes = signs + at + row;
 
-			sum +=
-				entries[byte & 15] + entries[FANN_HIGH_ENTRIES + (byte >> 4)];
+			for (int i = 0; i < LANES; i++)
+				totals[i] += low[bytes[i] & 15] + high[bytes[i] >> 4];
 		}
-		sums[row / LANES][row % LANES] = sum;
+		memcpy(&sums[row / LANES], totals, sizeof(totals));
 	}
 }
 

@@ -123,7 +123,7 @@ fill_sign_table(const float *rotated, int bits, FannSignTable *table)
 INLINE bool
 has_one_cell(const FannSignBlock *block)
 {
-	uint64 words[sizeof(block->cells) / sizeof(uint64)];
+	uint64 words[FANN_BLOCK_ROWS / 4];
 	uint64 first = block->cells[0] * UINT64CONST(0x0001000100010001);
 	uint64 differences = 0;
 
