@@ -13,6 +13,9 @@ from bench.data.truth import Truth
 
 # Curve points are repeated only while that is cheap.
 SPARE_SECONDS = 0.25
+# More than a CPU's last-level cache.
+EVICTION_BYTES = 2**27
+WARM_UP_QUERIES = 40
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,15 @@ def pinned(core: int, *pids: int) -> Iterator[None]:
 def race(contenders: Sequence[Contender], truth: Truth, rounds: int) -> list[Measurement]:
     """Take turns, so that a slow spell hits all alike, and keep each query's median time."""
     passes: list[list[list[Answer]]] = [[] for _ in contenders]
+    filler = np.zeros(EVICTION_BYTES, np.uint8)
+    warm_up = range(len(truth.workload))[-WARM_UP_QUERIES:]
     for _ in range(rounds):
         for contender, done in zip(contenders, passes, strict=True):
             spent = sum(answer.seconds for answers in done for answer in answers)
             if contender.headline or spent * rounds <= SPARE_SECONDS * max(len(done), 1):
+                # Otherwise the CPU would still hold these queries' rows from the previous turn.
+                filler += 1
+                contender.search(warm_up)
                 done.append(contender.search(range(contender.queries)))
     return [_score(*pair, truth) for pair in zip(contenders, passes, strict=True)]
 

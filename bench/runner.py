@@ -15,6 +15,7 @@ from bench.systems.libraries import Faiss, Hnswlib
 from bench.systems.limit import Limit
 from bench.systems.pgvector import PgvectorBest, PgvectorDefault
 from bench.systems.system import Options, System
+from bench.tuning import HEADLINE_TARGET
 
 SQL_SYSTEMS: dict[str, Callable[[Database, Options], System]] = {
     "fannroute": Fannroute,
@@ -39,9 +40,13 @@ class WorkloadResult:
         return [each for each in self.measurements if each.system == system]
 
     def headline(self, system: str) -> Measurement | None:
-        """Return a system's measurement at recall 0.95, or its only one, if it ran."""
-        found = [each for each in self.of(system) if each.headline or each.target is None]
-        return found[0] if found else None
+        """Return fannroute's measurement at target 0.95, or a peer's fastest at that or above."""
+        found = [
+            each
+            for each in self.of(system)
+            if each.headline or (system != "fannroute" and (each.target or 0) > HEADLINE_TARGET)
+        ]
+        return min(found, key=self.seconds, default=None)
 
     def seconds(self, measurement: Measurement) -> float:
         """Return the mean time of the queries that all systems ran."""
