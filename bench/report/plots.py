@@ -39,7 +39,8 @@ def plot(result: SetResult, path: Path) -> None:
             colour, marker = STYLES.get(system) or next(spare)
             # Points far to the left would squeeze the range that matters.
             shown = [max(recall, LOWEST_RECALL) for recall in recalls]
-            panel.plot(shown, rates, color=colour, marker=marker, label=system)
+            layer = 3 if system == "fannroute" else 2
+            panel.plot(shown, rates, color=colour, marker=marker, label=system, zorder=layer)
             for recall, rate in points:
                 if recall < LOWEST_RECALL:
                     panel.text(LOWEST_RECALL, rate, f"  ← {recall:.2f}", color=colour, va="center")
@@ -52,5 +53,5 @@ def plot(result: SetResult, path: Path) -> None:
         panel.grid(alpha=0.25)
     panels[0].set_ylabel("queries per second")
     figure.suptitle(f"{result.name} ({result.shape})")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=7)
     figure.savefig(path, dpi=90)
