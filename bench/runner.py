@@ -40,11 +40,11 @@ class WorkloadResult:
         return [each for each in self.measurements if each.system == system]
 
     def headline(self, system: str) -> Measurement | None:
-        """Return fannroute's measurement at target 0.95, or a peer's fastest at that or above."""
+        """Return fannroute's measurement at target 0.95, or a peer's fastest that reached it."""
         found = [
             each
             for each in self.of(system)
-            if each.headline or (system != "fannroute" and (each.target or 0) > HEADLINE_TARGET)
+            if each.headline or (system != "fannroute" and self.recall(each) >= HEADLINE_TARGET)
         ]
         return min(found, key=self.seconds, default=None)
 
