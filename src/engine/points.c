@@ -1,0 +1,169 @@
+/*
+ * points.c
+ *	  Rows of a segment as the nodes of a graph, and distances to them.
+ *
+ * Pruning needs a true distance, so nodes are always compared by squared L2.
+ * Under inner product they are first inverted, x to x / |x|^2 (Zhou et al.,
+ * 2019), which divides that distance by both squared norms.  Long vectors, the
+ * likely answers, then lie close together and link to each other.  Without
+ * this, or with the usual extra coordinate that evens out the norms, they are
+ * outliers, and a walk stops at the first that it meets.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "engine/points.h"
+#include "store/stream.h"
+
+/* Enough cache misses in flight to hide the latency of one. */
+#define PREFETCH_BYTES 4096
+
+/* Rows that are in memory are mostly in cache too. */
+#define PREFETCH_CODE_BYTES 256
+
+/* Keeps the distances of inverted vectors finite. */
+#define MIN_SQUARED_NORM 1e-30f
+
+FannPoints
+fann_ranked_points(const FannSegment *segment)
+{
+	return (FannPoints) {.segment = segment, .count = segment->trailer.nranked};
+}
+
+static void *
+load_codes(FannEntryStream *entries, uint32 count)
+{
+	int	  dims = entries->segment->space.dims;
+	void *codes =
+		palloc_extended(count * fann_code_size(dims), MCXT_ALLOC_HUGE);
+
+	for (uint32 row = 0; row < count; row++)
+		memcpy(fann_code_at(codes, dims, row),
+			   fann_row_code(fann_read_row(entries, row)),
+			   fann_code_size(dims));
+	return codes;
+}
+
+static float *
+load_weights(FannEntryStream *entries, uint32 count)
+{
+	int	   dims = entries->segment->space.dims;
+	float *vector = palloc_array(float, dims);
+	float *weights = palloc_array(float, count);
+
+	for (uint32 row = 0; row < count; row++)
+	{
+		float square;
+
+		fann_decode(fann_row_code(fann_read_row(entries, row)), dims, vector);
+		square = fann_dot(vector, vector, dims);
+		weights[row] = 1 / Max(square, MIN_SQUARED_NORM);
+	}
+	return weights;
+}
+
+/* Likewise for a build, with as many codes as maintenance_work_mem holds. */
+FannPoints
+fann_load_points(const FannSegment *segment)
+{
+	FannPoints		 points = fann_ranked_points(segment);
+	FannEntryStream *entries = fann_entries_open(segment);
+	size_t			 room = (size_t) maintenance_work_mem * 1024;
+
+	points.ncodes =
+		Min(points.count, room / fann_code_size(segment->space.dims));
+	points.codes = load_codes(entries, points.ncodes);
+	if (segment->space.metric == FANN_INNER_PRODUCT)
+		points.weights = load_weights(entries, points.count);
+	return points;
+}
+
+/* Node i of the result is node i * stride of the points. */
+FannPoints
+fann_sample_points(const FannPoints *points, uint32 stride)
+{
+	FannPoints sample = *points;
+	uint32	  *rows;
+
+	sample.count = (points->count + stride - 1) / stride;
+	sample.rows = rows = palloc_array(uint32, sample.count);
+	for (uint32 node = 0; node < sample.count; node++)
+		rows[node] = fann_node_row(points, node * stride);
+	return sample;
+}
+
+FannTarget
+fann_query_target(const FannSegment *segment, const FannQuery *query)
+{
+	return (FannTarget) {.query = query, .reader = fann_reader(segment->file)};
+}
+
+/* The result must be aimed before it is used. */
+FannTarget
+fann_node_target(const FannSegment *segment)
+{
+	return (FannTarget) {.vector = palloc_array(float, segment->space.dims),
+						 .reader = fann_reader(segment->file)};
+}
+
+static inline const FannCode *
+peek_code(const FannPoints *points, FannReader *reader, uint32 row)
+{
+	if (row < points->ncodes)
+		return fann_code_at(points->codes, points->segment->space.dims, row);
+	return fann_row_code(fann_peek_row(points->segment, reader, row));
+}
+
+static inline void
+prefetch_code(const FannPoints *points, uint32 row)
+{
+	const char *code;
+
+	if (row >= points->ncodes)
+	{
+		fann_prefetch_row(points->segment, row);
+		return;
+	}
+	code = (const char *) fann_code_at(points->codes,
+									   points->segment->space.dims, row);
+	for (int at = 0; at < PREFETCH_CODE_BYTES; at += 64)
+		__builtin_prefetch(code + at);
+}
+
+void
+fann_aim_at_node(FannTarget *target, const FannPoints *points, uint32 node)
+{
+	uint32 row = fann_node_row(points, node);
+
+	fann_decode(peek_code(points, &target->reader, row),
+				points->segment->space.dims, target->vector);
+	fann_reader_release(&target->reader);
+	if (points->weights)
+		target->weight = points->weights[row];
+}
+
+void
+fann_score_nodes(FannTarget *target, const FannPoints *points,
+				 const uint32 *nodes, uint32 count, float *scores)
+{
+	int	   dims = points->segment->space.dims;
+	uint32 ahead = PREFETCH_BYTES / Max(fann_row_size(dims), 256) + 1;
+	uint32 prefetched = 0;
+
+	for (uint32 i = 0; i < count; i++)
+	{
+		uint32			row = fann_node_row(points, nodes[i]);
+		const FannCode *code;
+
+		while (prefetched < Min(count, i + ahead + 1))
+			prefetch_code(points, fann_node_row(points, nodes[prefetched++]));
+		code = peek_code(points, &target->reader, row);
+		scores[i] = target->query ? fann_code_score(target->query, code) :
+									fann_code_l2(target->vector, code, dims);
+		if (points->weights)
+			scores[i] =
+				(float) (target->weight * points->weights[row] * scores[i]);
+	}
+	fann_reader_release(&target->reader);
+}
