@@ -1,0 +1,41 @@
+/*
+ * filter.h
+ *	  A query's conditions on the filter columns, over terms.
+ *
+ * A filter passes every row that its conditions do, and may pass more.
+ */
+#ifndef FANN_FILTER_H
+#define FANN_FILTER_H
+
+#include "nodes/pg_list.h"
+
+#include "store/rowset.h"
+#include "store/segment.h"
+
+typedef enum FannFilterKind
+{
+	FANN_FILTER_AND,	/* all the terms and children; of none, true */
+	FANN_FILTER_OR,		/* any of them; of none, false */
+	FANN_FILTER_SUBSET, /* the column's array has no label but the terms */
+} FannFilterKind;
+
+typedef struct FannFilter
+{
+	FannFilterKind kind;
+	int			   column; /* of a subset */
+	int			   nterms;
+	FannTerm	  *terms; /* distinct and ascending */
+	List		  *children;
+} FannFilter;
+
+extern FannFilter *fann_filter_of_terms(FannFilterKind kind, int column,
+										FannTerm *terms, int nterms);
+extern FannFilter *fann_filter_of_term(FannTerm term);
+extern FannFilter *fann_filter_combine(FannFilterKind kind, List *filters);
+
+extern bool fann_filter_passes(const FannFilter *filter,
+							   const FannEntry	*entry);
+extern FannRowSet fann_filter_matches(const FannFilter *filter,
+									  FannSegment	   *segment);
+
+#endif

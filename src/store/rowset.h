@@ -1,0 +1,74 @@
+/*
+ * rowset.h
+ *	  Sets of a segment's rows, in the forms that are quickest to combine.
+ */
+#ifndef FANN_ROWSET_H
+#define FANN_ROWSET_H
+
+/*
+ * Sets are immutable values, so results may share memory with arguments.
+ * Unless a set is empty or full, it has rows, bits or both.
+ */
+typedef struct FannRowSet
+{
+	uint32		  universe; /* rows of the segment */
+	uint32		  count;
+	const uint32 *rows; /* ascending */
+	const uint64 *bits;
+} FannRowSet;
+
+static inline size_t
+fann_bit_words(uint32 nbits)
+{
+	return ((size_t) nbits + 63) / 64;
+}
+
+static inline bool
+fann_test_bit(const uint64 *bits, uint32 position)
+{
+	return (bits[position / 64] >> (position % 64)) & 1;
+}
+
+static inline void
+fann_set_bit(uint64 *bits, uint32 position)
+{
+	bits[position / 64] |= UINT64CONST(1) << (position % 64);
+}
+
+static inline uint64 *
+fann_new_bits(uint32 nbits)
+{
+	return palloc0_array(uint64, fann_bit_words(nbits));
+}
+
+static inline FannRowSet
+fann_no_rows(uint32 universe)
+{
+	return (FannRowSet) {.universe = universe};
+}
+
+static inline FannRowSet
+fann_all_rows(uint32 universe)
+{
+	return (FannRowSet) {.universe = universe, .count = universe};
+}
+
+/* Is a set of this size better kept as bits? */
+static inline bool
+fann_rowset_is_dense(uint32 universe, uint64 count)
+{
+	return count > universe / 256;
+}
+
+extern FannRowSet fann_rowset_from_bits(uint32 universe, const uint64 *bits);
+extern void fann_rowset_free(FannRowSet *set);
+extern const uint64 *fann_rowset_bits(FannRowSet *set);
+extern uint32 fann_rowset_read(const FannRowSet *set, uint32 *from, uint32 end,
+							   uint32 *rows, uint32 max_rows);
+
+extern FannRowSet fann_rowset_intersect(FannRowSet a, FannRowSet b);
+extern FannRowSet fann_rowset_subtract(FannRowSet set, const uint64 *bits);
+extern FannRowSet fann_rowset_unite(uint32 universe, const FannRowSet *sets,
+									int nsets);
+
+#endif
