@@ -1,0 +1,108 @@
+/*
+ * engine.h
+ *	  One way to search a segment.
+ *
+ * An engine appends a structure to a segment's file, and searches it.  It deals
+ * in the segment's ranked rows only, and knows nothing of planners, heaps or
+ * WAL.  To add one, write its file, list it in registry.c, and give it an
+ * access method in the extension's script.
+ */
+#ifndef FANN_ENGINE_H
+#define FANN_ENGINE_H
+
+#include "engine/topk.h"
+#include "store/filter.h"
+#include "store/writer.h"
+
+/* Part of the storage format. */
+typedef enum FannEngineId
+{
+	FANN_PREFILTER,
+	FANN_IVF,
+	FANN_POSTFILTER,
+} FannEngineId;
+
+/* A bit per FannEngineId. */
+typedef uint32 FannEngineSet;
+
+#define FANN_NO_ROW PG_UINT32_MAX
+
+/* For the memory of a search: most fit the block that a reset keeps. */
+#define FANN_SEARCH_CONTEXT_SIZES \
+	(Size) 256 * 1024, (Size) 256 * 1024, ALLOCSET_DEFAULT_MAXSIZE
+
+typedef struct FannWork
+{
+	int64 signs; /* 1-bit codes scored */
+	int64 codes; /* 8-bit codes scored */
+} FannWork;
+
+/* One search of one segment. */
+typedef struct FannSearch
+{
+	FannSegment		 *segment;
+	const FannQuery	 *query;
+	const FannFilter *filter;
+	FannRowSet		  matches; /* the filter's live rows, ranked or not */
+	int		  effort;	/* any positive number; more is better and slower */
+	float	  sigmas;	/* see fann_bound_row() */
+	uint32	  held_out; /* calibration's query: act as if it were not there */
+	FannTopK *best;		/* may hold rows from elsewhere already */
+	FannWork *work;
+} FannSearch;
+
+typedef struct FannEngine
+{
+	FannEngineId id;
+	const char	*name;	  /* in EXPLAIN, the engines option and table B */
+	const int	*efforts; /* for calibration to try at k = 10, ascending */
+	int			 nefforts;
+
+	/*
+	 * If not 0, the engine builds quickly enough for an inserter, and at this
+	 * effort misses too little to need calibrating, whatever the data.
+	 */
+	int thorough_effort;
+
+	/*
+	 * Append the engine's structure for a segment with ranked rows, and return
+	 * the offset for its trailer.  What has been written can be read.  The
+	 * current memory context is freed afterwards.
+	 */
+	uint64 (*build)(FannSegment *segment, FannWriter *writer);
+
+	/*
+	 * Offer ranked matches, each once.  Either leave none out until
+	 * fann_topk_limit() is finite, or offer nothing and return false, to leave
+	 * the search to prefilter.  Take care that no bytes in the file can cause a
+	 * crash or a hang; see file.h.  Allocates in the current memory context, or
+	 * for engine_states in the segment's, and returns holding no buffer.
+	 */
+	bool (*search)(FannSearch *search);
+
+	/* Check the structure against the segment, with fann_file_damaged(). */
+	void (*verify)(FannSegment *segment);
+} FannEngine;
+
+extern const FannEngine fann_prefilter_engine;
+extern const FannEngine fann_ivf_engine;
+extern const FannEngine fann_postfilter_engine;
+
+/* registry.c */
+extern const FannEngine *const fann_engines[]; /* by id */
+extern const int			   fann_nengines;
+extern const FannEngine *fann_engine_named(const char *name);
+extern FannEngineSet fann_built_engines(const FannSegment *segment);
+
+static inline FannEngineSet
+fann_engine_bit(const FannEngine *engine)
+{
+	return (FannEngineSet) 1 << engine->id;
+}
+
+/* prefilter.c */
+extern void fann_offer_rows(FannSearch *search, const uint32 *rows,
+							uint32 count);
+extern bool fann_search_segment(const FannEngine *engine, FannSearch *search);
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * registry.c
+ *	  The list of engines.
+ */
+#include "postgres.h"
+
+#include "engine/engine.h"
+
+const FannEngine *const fann_engines[] = {
+	[FANN_PREFILTER] = &fann_prefilter_engine,
+	[FANN_IVF] = &fann_ivf_engine,
+	[FANN_POSTFILTER] = &fann_postfilter_engine,
+};
+
+const int fann_nengines = lengthof(fann_engines);
+
+StaticAssertDecl(lengthof(fann_engines) <= FANN_MAX_ENGINES,
+				 "too many engines");
+
+/* NULL if there is none. */
+const FannEngine *
+fann_engine_named(const char *name)
+{
+	for (int id = 0; id < fann_nengines; id++)
+	{
+		if (pg_strcasecmp(name, fann_engines[id]->name) == 0)
+			return fann_engines[id];
+	}
+	return NULL;
+}
+
+/* The engines that can search a segment. */
+FannEngineSet
+fann_built_engines(const FannSegment *segment)
+{
+	FannEngineSet set = 0;
+
+	for (int id = 0; id < fann_nengines; id++)
+	{
+		if (fann_engines[id]->build == NULL ||
+			segment->trailer.engines[id] != 0)
+			set |= fann_engine_bit(fann_engines[id]);
+	}
+	return set;
+}
