@@ -1,0 +1,62 @@
+/*
+ * benchmark.h
+ *	  Table B: the recall and speed of each engine and effort, per kind of
+ * query.
+ */
+#ifndef FANN_BENCHMARK_H
+#define FANN_BENCHMARK_H
+
+#include "engine/engine.h"
+
+/* Calibration asks for this many rows. */
+#define FANN_CALIBRATED_K 10
+
+/* Part of the storage format. */
+typedef enum FannPredicate
+{
+	FANN_PREDICATE_NONE,
+	FANN_PREDICATE_LABEL, /* one label, where AND and OR are the same */
+	FANN_PREDICATE_EQUALITY,
+	FANN_PREDICATE_AND,
+	FANN_PREDICATE_OR,
+	FANN_NPREDICATES
+} FannPredicate;
+
+extern const char *const fann_predicate_names[FANN_NPREDICATES];
+
+/* Band b has selectivities from 4^-(b+1), exclusive, up to 4^-b. */
+#define FANN_NBANDS 13
+
+/* A row of B.  A calibration's file has a uint64 count, and then these. */
+typedef struct FannMeasurement
+{
+	uint8 predicate;
+	uint8 band;
+	uint8 engine;
+	uint8 deleted; /* by an edit; 0 on disk */
+	int32 effort;
+	int32 queries;
+	float matches;	 /* their mean */
+	float recall;	 /* of near or of far queries, whichever was worse */
+	float margin;	 /* down to recall's lower confidence bound */
+	float qps;		 /* of the search alone */
+	float fell_back; /* share of the queries */
+} FannMeasurement;
+
+typedef struct FannMeasurements
+{
+	const FannMeasurement *rows;
+	int					   count;
+} FannMeasurements;
+
+extern FannPredicate fann_filter_predicate(const FannFilter *filter);
+extern int fann_band(const FannSegment *segment, uint32 matches);
+
+extern FannFileRef fann_write_measurements(Relation			index,
+										   FannMeasurements measurements);
+extern FannMeasurement *fann_read_measurements(const FannSegment *segment,
+											   int				 *count);
+extern FannMeasurements fann_look_up(FannSegment  *segment,
+									 FannPredicate predicate, int band);
+
+#endif

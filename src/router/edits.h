@@ -1,0 +1,16 @@
+/*
+ * edits.h
+ *	  The superuser's edits of table B.
+ */
+#ifndef FANN_EDITS_H
+#define FANN_EDITS_H
+
+#include "router/benchmark.h"
+
+/* Changes whenever the edits may have. */
+extern uint64 fann_edits_version(void);
+
+extern void fann_apply_edits(uint64 calibration, FannMeasurement *rows,
+							 int count);
+
+#endif

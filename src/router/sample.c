@@ -1,0 +1,154 @@
+/*
+ * sample.c
+ *	  Make up filters like those that users will send.
+ *
+ * Labels are drawn from random rows, so those of an AND occur together, and
+ * each filter is filed under the band that it turns out to be in.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "router/sample.h"
+#include "store/posting.h"
+#include "store/stream.h"
+#include "store/term.h"
+
+#define SAMPLED_ROWS		   1024
+#define ATTEMPTS_PER_PREDICATE 1024
+#define FILTERS_PER_GROUP	   64
+#define MAX_AND_LABELS		   3
+#define MAX_OR_LABELS		   16
+
+/* Of a row with many labels, this many are enough to draw from. */
+#define MAX_KEPT_LABELS 16
+
+typedef struct SampledRow
+{
+	FannTerm set; /* or 0 */
+	int		 nlabels;
+	FannTerm labels[MAX_KEPT_LABELS];
+} SampledRow;
+
+typedef struct Sampler
+{
+	pg_prng_state *random;
+	SampledRow	  *rows;
+	int			   nrows;
+} Sampler;
+
+static uint32
+draw(Sampler *sampler, uint32 count)
+{
+	return pg_prng_uint64_range(sampler->random, 0, count - 1);
+}
+
+static void
+sample_row(Sampler *sampler, const FannEntry *entry)
+{
+	SampledRow *row = &sampler->rows[sampler->nrows];
+	uint32		nsets = 0;
+	uint32		nlabels = 0;
+
+	for (uint32 i = 0; i < entry->nterms; i++)
+	{
+		FannTerm term = entry->terms[i];
+
+		if (fann_term_kind(term) == FANN_TERM_SET &&
+			draw(sampler, ++nsets) == 0)
+			row->set = term;
+		else if (fann_term_kind(term) == FANN_TERM_LABEL)
+		{
+			uint32 slot = ++nlabels <= MAX_KEPT_LABELS ? nlabels - 1 :
+														 draw(sampler, nlabels);
+
+			if (slot < MAX_KEPT_LABELS)
+				row->labels[slot] = term;
+		}
+	}
+	row->nlabels = (int) Min(nlabels, MAX_KEPT_LABELS);
+	sampler->nrows += nlabels > 0;
+}
+
+/* NULL if the rows drawn cannot make one. */
+static FannFilter *
+draw_filter(Sampler *sampler, FannPredicate predicate)
+{
+	const SampledRow *row = &sampler->rows[draw(sampler, sampler->nrows)];
+	FannTerm		 *terms = palloc_array(FannTerm, MAX_OR_LABELS);
+	int				  count = 1;
+	FannFilter		 *filter;
+
+	if (predicate == FANN_PREDICATE_EQUALITY)
+		return row->set ? fann_filter_of_term(row->set) : NULL;
+	if (predicate == FANN_PREDICATE_AND)
+		count = 2 + (int) draw(sampler, MAX_AND_LABELS - 1);
+	else if (predicate == FANN_PREDICATE_OR)
+		count = 2 + (int) draw(sampler, 1 + draw(sampler, MAX_OR_LABELS - 1));
+
+	for (int i = 0; i < count; i++)
+	{
+		terms[i] = row->labels[draw(sampler, row->nlabels)];
+		if (predicate == FANN_PREDICATE_OR)
+			row = &sampler->rows[draw(sampler, sampler->nrows)];
+	}
+	filter = fann_filter_of_terms(
+		predicate == FANN_PREDICATE_OR ? FANN_FILTER_OR : FANN_FILTER_AND, 0,
+		terms, fann_sort_terms(terms, count));
+	return fann_filter_predicate(filter) == predicate ? filter : NULL;
+}
+
+/* File a filter under its band, if it has a ranked match and there is room. */
+static void
+file_filter(FannFilterSample *sample, FannSegment *segment, FannFilter *filter,
+			MemoryContext scratch)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	FannRowSet	  matches = fann_filter_matches(filter, segment);
+	List		**group = &sample->filters[fann_filter_predicate(filter)]
+										  [fann_band(segment, matches.count)];
+	uint32		  from = 0;
+	uint32		  row;
+
+	MemoryContextSwitchTo(caller);
+	if (list_length(*group) < FILTERS_PER_GROUP &&
+		fann_rowset_read(&matches, &from, segment->trailer.nranked, &row, 1) >
+			0)
+		*group = lappend(*group, filter);
+	MemoryContextReset(scratch);
+	fann_limit_postings(segment);
+}
+
+FannFilterSample *
+fann_sample_filters(FannSegment *segment, pg_prng_state *random)
+{
+	FannFilterSample *sample = palloc0_object(FannFilterSample);
+	MemoryContext	  scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "fannroute filter sample",
+							  ALLOCSET_DEFAULT_SIZES);
+	FannEntryStream *entries = fann_entries_open(segment);
+	uint32			 nranked = segment->trailer.nranked;
+	uint32			 nsamples = Min(nranked, SAMPLED_ROWS);
+	Sampler			 sampler = {random, palloc0_array(SampledRow, nsamples)};
+
+	for (uint32 i = 0; i < nsamples; i++)
+		sample_row(&sampler,
+				   fann_read_terms(entries, (uint64) i * nranked / nsamples));
+
+	file_filter(sample, segment, fann_filter_combine(FANN_FILTER_AND, NIL),
+				scratch);
+	for (FannPredicate predicate = FANN_PREDICATE_LABEL;
+		 predicate < FANN_NPREDICATES; predicate++)
+	{
+		for (int i = 0; i < Min(ATTEMPTS_PER_PREDICATE, sampler.nrows); i++)
+		{
+			FannFilter *filter = draw_filter(&sampler, predicate);
+
+			fann_pause();
+			if (filter)
+				file_filter(sample, segment, filter, scratch);
+		}
+	}
+	MemoryContextDelete(scratch);
+	return sample;
+}
