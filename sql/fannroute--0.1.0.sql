@@ -1,0 +1,184 @@
+\echo Use "CREATE EXTENSION fannroute CASCADE" to load this file. \quit
+
+CREATE SCHEMA fannroute;
+COMMENT ON SCHEMA fannroute IS 'functions and views of the fannroute extension';
+GRANT USAGE ON SCHEMA fannroute TO PUBLIC;
+
+
+-- Access methods
+
+CREATE FUNCTION fannroute.router_handler(internal) RETURNS index_am_handler
+	AS 'MODULE_PATHNAME', 'fann_router_handler' LANGUAGE C;
+COMMENT ON FUNCTION fannroute.router_handler IS 'handler of the fannroute access method';
+
+CREATE FUNCTION fannroute.engine_handler(internal) RETURNS index_am_handler
+	AS 'MODULE_PATHNAME', 'fann_engine_handler' LANGUAGE C;
+COMMENT ON FUNCTION fannroute.engine_handler IS 'handler of the access methods of single engines';
+
+-- Operator classes go in pgvector's schema, which its users have on their path.
+-- An operator's strategy number is its FannMetric.
+DO $$
+DECLARE
+	method record;
+	class record;
+BEGIN
+	FOR method IN
+		SELECT * FROM (VALUES
+			('fannroute', 'router_handler', 'several engines'),
+			('fann_prefilter', 'engine_handler', 'a scan of the matches'),
+			('fann_ivf', 'engine_handler', 'inverted lists of 1-bit codes'),
+			('fann_postfilter', 'engine_handler', 'an HNSW graph')
+		) AS methods (name, handler, means)
+	LOOP
+		EXECUTE format('CREATE ACCESS METHOD %I TYPE INDEX HANDLER fannroute.%I',
+			method.name, method.handler);
+		EXECUTE format('COMMENT ON ACCESS METHOD %I IS %L',
+			method.name, 'filtered vector search by ' || method.means);
+
+		EXECUTE format($sql$
+			CREATE OPERATOR CLASS @extschema:vector@.filter_ops
+				DEFAULT FOR TYPE anyelement USING %1$I AS STORAGE anyelement;
+			COMMENT ON OPERATOR CLASS @extschema:vector@.filter_ops USING %1$I
+				IS 'a column to filter by'$sql$, method.name);
+
+		FOR class IN
+			SELECT * FROM (VALUES ('vector'), ('halfvec')) AS types (type),
+				(VALUES ('l2', 1, '<->'), ('ip', 2, '<#>'), ('cosine', 3, '<=>'))
+					AS metrics (metric, strategy, operator)
+		LOOP
+			EXECUTE format($sql$
+				CREATE OPERATOR CLASS @extschema:vector@.%1$I %2$s
+					FOR TYPE @extschema:vector@.%3$I USING %4$I AS
+					OPERATOR %5$s @extschema:vector@.%6$s
+						(@extschema:vector@.%3$I, @extschema:vector@.%3$I)
+						FOR ORDER BY pg_catalog.float_ops;
+				COMMENT ON OPERATOR CLASS @extschema:vector@.%1$I USING %4$I
+					IS 'a %3$s to order by %6$s'$sql$,
+				format('%s_%s_ops', class.type, class.metric),
+				CASE class.metric WHEN 'l2' THEN 'DEFAULT' END,
+				class.type, method.name, class.strategy, class.operator);
+		END LOOP;
+	END LOOP;
+END
+$$;
+
+
+-- Maintenance
+
+CREATE FUNCTION fannroute.compact(index regclass) RETURNS void
+	AS 'MODULE_PATHNAME', 'fann_compact_index' LANGUAGE C STRICT;
+COMMENT ON FUNCTION fannroute.compact IS 'merge all of an index into one segment';
+
+CREATE FUNCTION fannroute.calibrate(index regclass) RETURNS void
+	AS 'MODULE_PATHNAME', 'fann_calibrate_index' LANGUAGE C STRICT;
+COMMENT ON FUNCTION fannroute.calibrate IS 'measure an index''s rows of fannroute.benchmark again';
+
+CREATE FUNCTION fannroute.verify(index regclass) RETURNS void
+	AS 'MODULE_PATHNAME', 'fann_verify_index' LANGUAGE C STRICT;
+COMMENT ON FUNCTION fannroute.verify IS 'check an index against itself and its table';
+
+
+-- Statistics
+
+CREATE VIEW fannroute.indexes AS
+	SELECT c.oid::pg_catalog.regclass AS index_name
+	FROM pg_catalog.pg_class c JOIN pg_catalog.pg_am am ON am.oid = c.relam
+	WHERE c.relkind = 'i' AND am.amhandler IN
+		('fannroute.router_handler'::pg_catalog.regproc, 'fannroute.engine_handler'::pg_catalog.regproc);
+COMMENT ON VIEW fannroute.indexes IS 'internal: the indexes that use fannroute''s access methods';
+
+CREATE FUNCTION fannroute.statistics(index regclass)
+	RETURNS TABLE (engines text[], dimensions integer, live_rows bigint,
+		dead_rows bigint, tail_rows bigint, unmerged_rows bigint, segments integer,
+		lid_mean real, lid_median real, lid_stddev real, label_cardinality bigint,
+		label_sets bigint, label_entropy real, labels_per_row real,
+		format_version integer)
+	AS 'MODULE_PATHNAME', 'fann_index_statistics' LANGUAGE C STRICT STABLE ROWS 1;
+COMMENT ON FUNCTION fannroute.statistics IS 'internal: an index''s row of fannroute.index_stats';
+
+CREATE VIEW fannroute.index_stats AS
+	SELECT * FROM fannroute.indexes, fannroute.statistics(index_name);
+COMMENT ON VIEW fannroute.index_stats IS 'the state of each index, and features of its data';
+GRANT SELECT ON fannroute.index_stats TO PUBLIC;
+
+
+-- Table B: what each index measured, with the superuser's edits laid over it
+
+CREATE FUNCTION fannroute.measurements(index regclass)
+	RETURNS TABLE (segment integer, predicate text, band integer, engine text,
+		effort integer, recall real, margin real, qps real, matches real,
+		queries integer, fell_back real, calibration bigint, entry integer)
+	AS 'MODULE_PATHNAME', 'fann_index_measurements' LANGUAGE C STRICT STABLE ROWS 200;
+COMMENT ON FUNCTION fannroute.measurements IS 'internal: an index''s rows of fannroute.benchmark, unedited';
+
+-- src/router/edits.c reads these columns by position.
+CREATE TABLE fannroute.benchmark_edits (
+	calibration bigint,
+	entry integer,
+	deleted boolean NOT NULL,
+	predicate text NOT NULL,
+	band integer NOT NULL,
+	engine text NOT NULL,
+	effort integer NOT NULL,
+	recall real NOT NULL,
+	margin real NOT NULL,
+	qps real NOT NULL,
+	PRIMARY KEY (calibration, entry)
+);
+COMMENT ON TABLE fannroute.benchmark_edits IS 'internal: the edited rows of fannroute.benchmark';
+
+CREATE VIEW fannroute.benchmark AS
+	SELECT index_name, m.segment,
+		coalesce(e.predicate, m.predicate) AS predicate,
+		coalesce(e.band, m.band) AS band,
+		coalesce(e.engine, m.engine) AS engine,
+		coalesce(e.effort, m.effort) AS effort,
+		coalesce(e.recall, m.recall) AS recall,
+		coalesce(e.margin, m.margin) AS margin,
+		coalesce(e.qps, m.qps) AS qps,
+		m.matches, m.queries, m.fell_back, calibration, entry
+	FROM fannroute.indexes
+		CROSS JOIN fannroute.measurements(index_name) m
+		LEFT JOIN fannroute.benchmark_edits e USING (calibration, entry)
+	WHERE e.deleted IS NOT TRUE;
+COMMENT ON VIEW fannroute.benchmark IS 'the recall and speed of each engine and effort, which the router chooses by';
+GRANT SELECT ON fannroute.benchmark TO PUBLIC;
+
+CREATE FUNCTION fannroute.record_edit() RETURNS trigger
+	LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF TG_OP = 'DELETE' THEN
+		NEW := OLD;
+	ELSIF NEW.recall <> OLD.recall AND NEW.margin = OLD.margin THEN
+		NEW.margin := 0;	-- it was the margin of the measured recall
+	END IF;
+	DELETE FROM fannroute.benchmark_edits
+		WHERE (calibration, entry) = (OLD.calibration, OLD.entry);
+	INSERT INTO fannroute.benchmark_edits
+		VALUES (OLD.calibration, OLD.entry, TG_OP = 'DELETE', NEW.predicate,
+			NEW.band, NEW.engine, NEW.effort, NEW.recall, NEW.margin, NEW.qps);
+	RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION fannroute.record_edit IS 'internal: keeps an edit of fannroute.benchmark';
+CREATE TRIGGER record_edit INSTEAD OF UPDATE OR DELETE ON fannroute.benchmark
+	FOR EACH ROW EXECUTE FUNCTION fannroute.record_edit();
+
+CREATE FUNCTION fannroute.forget_old_edits() RETURNS trigger
+	LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	DELETE FROM fannroute.benchmark_edits WHERE calibration NOT IN
+		(SELECT calibration FROM fannroute.indexes, fannroute.measurements(index_name));
+	RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION fannroute.forget_old_edits IS 'internal: drops the edits of calibrations that are gone';
+CREATE TRIGGER forget_old_edits BEFORE UPDATE OR DELETE ON fannroute.benchmark
+	FOR EACH STATEMENT EXECUTE FUNCTION fannroute.forget_old_edits();
+
+CREATE FUNCTION fannroute.announce_edits() RETURNS trigger
+	AS 'MODULE_PATHNAME', 'fann_announce_edits' LANGUAGE C;
+COMMENT ON FUNCTION fannroute.announce_edits IS 'internal: has every session read the edits again';
+CREATE TRIGGER announce_edits AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE
+	ON fannroute.benchmark_edits
+	FOR EACH STATEMENT EXECUTE FUNCTION fannroute.announce_edits();

@@ -1,0 +1,253 @@
+/*
+ * maintain.c
+ *	  Decide what to merge, and give the result its engines.
+ *
+ * A minor merge is an inserter's.  It seals the tail, together with other
+ * small segments, and does a bounded amount of work: it builds only the quick
+ * engines, and does not calibrate.  A major merge is a build's, VACUUM's or
+ * compact()'s, and does all of it.
+ *
+ * Both absorb a segment once the smaller ones add up to some share of it, so
+ * the number of segments, and of times that a row is copied, is logarithmic.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "am/maintain.h"
+#include "am/options.h"
+#include "router/calibrate.h"
+#include "store/lock.h"
+#include "store/store.h"
+#include "store/sweep.h"
+
+/* These bound an inserter's work. */
+#define MAX_MINOR_TAIL_PAGES 128
+#define MAX_MINOR_PAGES		 384
+
+/* A segment is absorbed unless it is this many times the smaller ones. */
+#define MINOR_RATIO 2
+#define MAJOR_RATIO 5
+
+/* A segment is rewritten once one row in this many is dead. */
+#define ROWS_PER_DEAD_ROW 5
+
+/* Slots of the directory that inserters leave for VACUUM. */
+#define RESERVED_SEGMENTS 2
+
+/* Each row takes some bytes of the tail, so this many pages fit one segment. */
+#define MAX_SEALED_PAGES \
+	(FANN_MAX_SEGMENT_ROWS / (FANN_PAYLOAD_SIZE / fann_entry_size(1, 0)))
+
+static void
+build_engines(FannBuilder *builder, bool quick_only)
+{
+	FannEngineSet wanted = fann_index_engines(builder->index);
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "fannroute engine build", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	for (int id = 0; builder->nranked > 0 && id < fann_nengines; id++)
+	{
+		const FannEngine *engine = fann_engines[id];
+
+		if (engine->build == NULL || !(wanted & fann_engine_bit(engine)) ||
+			(quick_only && engine->thorough_effort == 0))
+			continue;
+		builder->segment->trailer.engines[id] =
+			engine->build(builder->segment, builder->writer);
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+static void
+finish_merge(FannMerge *merge, FannDraft draft)
+{
+	FannBuilder	  *builder = merge->builder;
+	Relation	   index = builder->index;
+	FannSpace	   space = builder->space;
+	FannSegmentRef result;
+
+	if (builder->nrows == 0)
+	{
+		fann_builder_discard(builder);
+		fann_merge_publish(merge, index, NULL);
+		return;
+	}
+
+	fann_builder_write(builder, draft);
+	build_engines(builder, draft == FANN_DRAFT_MINOR);
+	result = fann_builder_end(builder);
+	if (draft == FANN_DRAFT_MAJOR)
+	{
+		FannSegment *segment = fann_segment_open(index, space, &result, false);
+
+		result.calibration = fann_calibrate(segment);
+		fann_segment_close(segment);
+	}
+	fann_merge_publish(merge, index, &result);
+}
+
+/* The caller must have the maintenance lock, or be building the index. */
+void
+fann_finish_major_merge(FannMerge *merge)
+{
+	finish_merge(merge, FANN_DRAFT_MAJOR);
+}
+
+/* The small segments to merge with so many pages of the tail. */
+static List *
+choose_minor_sources(Relation index, FannMeta *meta, uint64 npages)
+{
+	List *sources = NIL;
+
+	for (int i = (int) meta->nsegments - 1; i >= 0; i--)
+	{
+		FannSegmentRef *ref = &meta->segments[i];
+
+		if (ref->calibration.id != 0 ||
+			ref->data.npages > MINOR_RATIO * npages ||
+			ref->data.npages + npages > MAX_MINOR_PAGES ||
+			fann_segment_is_held(index, ref))
+			continue;
+		sources = lappend(sources, ref);
+		npages += ref->data.npages;
+	}
+	return sources;
+}
+
+/*
+ * Seal the tail if it is long, and nobody else is doing so.  If the directory
+ * is full, the tail grows until VACUUM comes.  Leaks memory.
+ */
+void
+fann_merge_minor(Relation index)
+{
+	FannMeta *meta;
+	uint64	  npages;
+	List	 *sources;
+
+	if (!fann_try_lock_seal(index))
+		return;
+	meta = fann_meta_read(index);
+	npages = Min(meta->tail_last - meta->tail_first, MAX_MINOR_TAIL_PAGES);
+	sources = choose_minor_sources(index, meta, npages);
+	if (npages >= FANN_TAIL_PAGES &&
+		(sources != NIL ||
+		 meta->nsegments < FANN_MAX_SEGMENTS - RESERVED_SEGMENTS))
+	{
+		FannMerge *merge = fann_merge_begin(index, meta->space);
+
+		foreach_ptr(FannSegmentRef, ref, sources)
+			fann_merge_add_segment(
+				merge, fann_segment_open(index, meta->space, ref, false));
+		fann_merge_add_tail(merge, npages);
+		finish_merge(merge, FANN_DRAFT_MINOR);
+	}
+	fann_unlock_seal(index);
+}
+
+/* Seal the tail's present entries, as far as the directory has room. */
+static void
+seal_whole_tail(Relation index)
+{
+	FannMeta *meta;
+	uint64	  end;
+
+	fann_lock_seal(index);
+	fann_tail_cut(index);
+	end = fann_meta_read(index)->tail_last;
+	while ((meta = fann_meta_read(index))->tail_first < end &&
+		   meta->nsegments < FANN_MAX_SEGMENTS)
+	{
+		FannMerge *merge = fann_merge_begin(index, meta->space);
+
+		fann_merge_add_tail(merge,
+							Min(end - meta->tail_first, MAX_SEALED_PAGES));
+		finish_merge(merge, FANN_DRAFT_MINOR);
+	}
+	fann_unlock_seal(index);
+}
+
+static bool
+needs_rewriting(const FannSegment *segment, FannEngineSet engines,
+				bool everything)
+{
+	const FannSegmentRef *ref = &segment->ref;
+
+	return ref->calibration.id == 0 ||
+		   ref->ndead > (everything ? 0 : ref->nrows / ROWS_PER_DEAD_ROW) ||
+		   (segment->trailer.nranked > 0 &&
+			fann_built_engines(segment) != engines);
+}
+
+/* The position of the largest segment to merge with the smaller, or -1. */
+static int
+choose_largest_source(const FannStore *store, bool everything)
+{
+	FannEngineSet engines = fann_index_engines(store->index);
+	uint64		  smaller = 0;
+	int			  largest = -1;
+
+	for (int i = store->nsegments - 1; i >= 0; i--)
+	{
+		uint32 live = fann_live_rows(&store->segments[i]->ref);
+		bool   outgrown =
+			smaller > 0 && (everything || live <= MAJOR_RATIO * smaller);
+
+		if (needs_rewriting(store->segments[i], engines, everything) ||
+			(outgrown && live + smaller <= FANN_MAX_SEGMENT_ROWS))
+			largest = i;
+		smaller += live;
+	}
+	return largest;
+}
+
+/* Returns true if it had to leave out a segment, for want of room. */
+static bool
+merge_segments(Relation index, bool everything)
+{
+	FannStore *store = fann_store_hold(index, NULL);
+	int		   largest = choose_largest_source(store, everything);
+	bool	   left_out = false;
+
+	if (largest >= 0)
+	{
+		FannMerge *merge = fann_merge_begin(index, store->meta->space);
+
+		for (int i = largest; i < store->nsegments; i++)
+		{
+			const FannSegment *segment = store->segments[i];
+
+			if (merge->builder->nrows + fann_live_rows(&segment->ref) <=
+				FANN_MAX_SEGMENT_ROWS)
+				fann_merge_add_segment(merge, segment);
+			else
+				left_out = true;
+		}
+		fann_finish_major_merge(merge);
+	}
+	fann_store_release(store);
+	return left_out;
+}
+
+/*
+ * Merge what is worth merging, or else everything.  The caller must have the
+ * maintenance lock.
+ */
+void
+fann_merge_major(Relation index, bool everything)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "fannroute merge", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	fann_sweep(index);
+	seal_whole_tail(index);
+	while (merge_segments(index, everything))
+		MemoryContextReset(context);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}

@@ -1,0 +1,110 @@
+/*
+ * options.c
+ *	  The options of an index, and the engines that it should have.
+ */
+#include "postgres.h"
+
+#include "access/reloptions.h"
+#include "commands/defrem.h"
+#include "utils/varlena.h"
+
+#include "am/options.h"
+
+#define DEFAULT_ENGINES "ivf"
+
+/* An engine's own access method is named for it. */
+#define ENGINE_METHOD_PREFIX "fann_"
+
+typedef struct FannOptions
+{
+	int32 vl_len_;
+	int	  engines; /* offset of the string */
+} FannOptions;
+
+static relopt_kind router_kind;
+static relopt_kind engine_kind;
+
+static void
+report_unknown_engine(const char *name)
+{
+	StringInfoData known;
+
+	initStringInfo(&known);
+	for (int id = 0; id < fann_nengines; id++)
+		appendStringInfo(&known, "%s, ", fann_engines[id]->name);
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unknown engine \"%s\"", name),
+			errhint("Available values: %sall.", known.data));
+}
+
+static FannEngineSet
+parse_engines(const char *value)
+{
+	FannEngineSet set = fann_engine_bit(&fann_prefilter_engine);
+	List		 *names;
+
+	if (!SplitIdentifierString(pstrdup(value), ',', &names) || names == NIL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for option \"engines\": \"%s\"", value),
+				errhint("List the engines' names with commas between them."));
+	foreach_ptr(char, name, names)
+	{
+		const FannEngine *engine = fann_engine_named(name);
+
+		if (engine)
+			set |= fann_engine_bit(engine);
+		else if (strcmp(name, "all") == 0)
+			set |= ((FannEngineSet) 1 << fann_nengines) - 1;
+		else
+			report_unknown_engine(name);
+	}
+	return set;
+}
+
+static void
+validate_engines(const char *value)
+{
+	parse_engines(value);
+}
+
+void
+fann_define_options(void)
+{
+	router_kind = add_reloption_kind();
+	engine_kind = add_reloption_kind();
+	add_string_reloption(router_kind, "engines", "Search engines to build",
+						 DEFAULT_ENGINES, validate_engines,
+						 ShareUpdateExclusiveLock);
+}
+
+bytea *
+fann_router_options(Datum reloptions, bool validate)
+{
+	static const relopt_parse_elt table[] = {
+		{"engines", RELOPT_TYPE_STRING, offsetof(FannOptions, engines)},
+	};
+
+	return build_reloptions(reloptions, validate, router_kind,
+							sizeof(FannOptions), table, lengthof(table));
+}
+
+/* For the access methods of single engines, which take no option. */
+bytea *
+fann_engine_options(Datum reloptions, bool validate)
+{
+	return build_reloptions(reloptions, validate, engine_kind,
+							sizeof(FannOptions), NULL, 0);
+}
+
+FannEngineSet
+fann_index_engines(Relation index)
+{
+	const FannOptions *options = (const FannOptions *) index->rd_options;
+
+	if (index->rd_indam->amoptions == fann_engine_options)
+		return parse_engines(get_am_name(index->rd_rel->relam) +
+							 strlen(ENGINE_METHOD_PREFIX));
+	if (options == NULL || options->engines == 0)
+		return parse_engines(DEFAULT_ENGINES);
+	return parse_engines((const char *) options + options->engines);
+}
