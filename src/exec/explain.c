@@ -1,0 +1,164 @@
+/*
+ * explain.c
+ *	  Show the route in EXPLAIN.
+ */
+#include "postgres.h"
+
+#include "commands/explain.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/rel.h"
+
+#include "exec/node.h"
+
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
+static const char *const verdicts[] = {
+	[FANN_CHOSEN] = "chosen",
+	[FANN_SLOWER] = "slower",
+	[FANN_LOW_RECALL] = "recall below the target",
+	[FANN_FEW_MATCHES] = "too few matches",
+	[FANN_NOT_MEASURED] = "not measured",
+	[FANN_NOT_EXACT] = "not exact",
+	[FANN_NOT_FORCED] = "another engine is forced",
+};
+
+/* Would evaluating this run part of the plan, or read another node's row? */
+static bool
+needs_execution(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param))
+		return ((Param *) node)->paramkind != PARAM_EXTERN;
+	return expression_tree_walker(node, needs_execution, context);
+}
+
+/* Route as the scan would have, if its values are known. */
+static void
+route_unexecuted(FannScanState *state)
+{
+	List *exprs = ((CustomScan *) state->base.ss.ps.plan)->custom_exprs;
+
+	if (state->has_parameters &&
+		!needs_execution((Node *) list_copy_tail(exprs, FANN_EXPR_LIMIT), NULL))
+		fann_route_only(&state->finder,
+						fann_first_ask(fann_bind_values(state, false)));
+}
+
+static void
+explain_route(const FannRoute *route, ExplainState *es)
+{
+	ExplainPropertyText("Engine", route->engine->name, es);
+	ExplainPropertyInteger("Effort", NULL, route->effort, es);
+	if (isfinite(route->recall))
+		ExplainPropertyFloat("Expected Recall", NULL, route->recall, 3, es);
+}
+
+static void
+explain_candidate(const FannScanState *state, const FannSource *source,
+				  const FannRoute *route, ExplainState *es)
+{
+	const char *index = RelationGetRelationName(source->index);
+	const char *verdict =
+		route->verdict == FANN_CHOSEN && source != state->finder.source ?
+			"another index was chosen" :
+			verdicts[route->verdict];
+	bool has_time = isfinite(route->seconds) && !state->spec.hide_counts;
+
+	if (es->format == EXPLAIN_FORMAT_TEXT)
+	{
+		StringInfoData line;
+
+		initStringInfo(&line);
+		appendStringInfo(&line, "%s on %s: effort=%d", route->engine->name,
+						 index, route->effort);
+		if (isfinite(route->recall))
+			appendStringInfo(&line, " recall=%.3f", route->recall);
+		if (has_time)
+			appendStringInfo(&line, " time=%.3f ms", route->seconds * 1000);
+		appendStringInfo(&line, " (%s)", verdict);
+		ExplainPropertyText("Candidate", line.data, es);
+		return;
+	}
+
+	ExplainOpenGroup("Candidate", NULL, true, es);
+	ExplainPropertyText("Index Name", index, es);
+	explain_route(route, es);
+	if (has_time)
+		ExplainPropertyFloat("Expected Time", "ms", route->seconds * 1000, 3,
+							 es);
+	ExplainPropertyText("Verdict", verdict, es);
+	ExplainCloseGroup("Candidate", NULL, true, es);
+}
+
+static void
+explain_candidates(const FannScanState *state, ExplainState *es)
+{
+	ExplainOpenGroup("Candidates", "Candidates", false, es);
+	for (int i = 0; i < state->finder.nsources; i++)
+	{
+		const FannSource *source = &state->finder.sources[i];
+
+		for (int j = 0; j < source->candidates.count; j++)
+			explain_candidate(state, source, &source->candidates.routes[j], es);
+	}
+	ExplainCloseGroup("Candidates", "Candidates", false, es);
+}
+
+/* Counts are totals over all loops; the time is per loop, as the node's own is.
+ */
+static void
+explain_execution(const FannScanState *state, ExplainState *es)
+{
+	const FannFinderStats *stats = &state->finder.stats;
+	const Instrumentation *instrument = state->base.ss.ps.instrument;
+
+	if (!state->spec.hide_counts)
+	{
+		ExplainPropertyInteger("Searches", NULL, stats->searches, es);
+		ExplainPropertyInteger("1-bit Codes Scored", NULL, stats->work.signs,
+							   es);
+		ExplainPropertyInteger("8-bit Codes Scored", NULL, stats->work.codes,
+							   es);
+		ExplainPropertyInteger("Heap Fetches", NULL, state->nfetched, es);
+	}
+	ExplainPropertyBool("Fell Back", stats->fell_back, es);
+	ExplainPropertyBool(
+		"Matches Exhausted",
+		state->ranking && fann_ranking_is_exhausted(state->ranking), es);
+	if (es->timing || es->summary)
+		ExplainPropertyFloat("Routing Time", "ms",
+							 stats->routing_seconds * 1000 /
+								 (instrument ? Max(instrument->nloops, 1) : 1),
+							 4, es);
+}
+
+void
+fann_explain(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	FannScanState	 *state = (FannScanState *) node;
+	const FannSource *source;
+
+	if (state->finder.source == NULL && !es->analyze)
+		route_unexecuted(state);
+	source = state->finder.source;
+	if (source || state->finder.nsources == 1)
+		ExplainPropertyText(
+			"Index Name",
+			RelationGetRelationName(
+				(source ? source : state->finder.sources)->index),
+			es);
+	if (source == NULL)
+		return;
+
+	explain_route(&source->route, es);
+	if (!state->spec.hide_counts)
+		ExplainPropertyInteger("Matching Rows", NULL, source->matches, es);
+	if (es->analyze)
+		explain_execution(state, es);
+	if (es->verbose)
+		explain_candidates(state, es);
+}

@@ -1,0 +1,277 @@
+/*
+ * finder.c
+ *	  Find candidates in an index: route each segment, and search it.
+ *
+ * Each search starts from the metapage and ends holding nothing, so a scan that
+ * is left open stands in the way of no merge, and depends on no page.
+ */
+#include "postgres.h"
+
+#include "pgstat.h"
+#include "portability/instr_time.h"
+
+#include "am/options.h"
+#include "exec/finder.h"
+#include "router/settings.h"
+#include "store/store.h"
+
+/* The planner's pass rate is a guess, so act on only so much of it. */
+#define MAX_FIRST_WIDENING 32
+
+/* Beyond this, search the small segments first, before they are merged away. */
+#define SLOW_SEARCH_SECONDS 1e-3
+
+typedef struct SegmentPlan
+{
+	FannRowSet matches;
+	FannRoute  route;
+} SegmentPlan;
+
+typedef struct SearchPlan
+{
+	FannSource	*source;
+	FannStore	*store;
+	uint32		 k;
+	double		 target;
+	SegmentPlan *segments;
+	int64		 matches;
+	double		 seconds;
+	bool		 has_forced_engine;
+} SearchPlan;
+
+typedef struct TailSearch
+{
+	SearchPlan *plan;
+	FannFinder *finder;
+	FannTopK   *best; /* NULL to only count */
+	float		sigmas;
+} TailSearch;
+
+static uint32
+choose_k(const FannFinder *finder, const FannSource *source, FannAsk ask)
+{
+	double k = ask.rows;
+
+	if (finder->source == NULL && source->pass_rate < 1)
+		k *= Min(1.5 / source->pass_rate, MAX_FIRST_WIDENING);
+	/* B knows nothing of a smaller k, and the first of ten are found best. */
+	if (!ask.exact)
+		k = Max(k, FANN_CALIBRATED_K);
+	return (uint32) Min(k, fann_topk_max_k());
+}
+
+/* With no segment, there is only the tail to scan. */
+static void
+route_without_segments(FannSource *source)
+{
+	source->route = (FannRoute) {&fann_prefilter_engine, .recall = 1};
+	source->candidates.routes[0] = source->route;
+	source->candidates.count = 1;
+}
+
+static void
+route_segments(FannFinder *finder, SearchPlan *plan)
+{
+	FannSource *source = plan->source;
+	bool		is_first = finder->source == NULL;
+	FannRequest request = {.predicate = fann_filter_predicate(source->filter),
+						   .k = plan->k,
+						   .target = plan->target,
+						   .engine = fann_forced_engine(),
+						   .effort = fann_forced_effort};
+
+	if (is_first && plan->store->nsegments == 0)
+		route_without_segments(source);
+	for (int i = 0; i < plan->store->nsegments; i++)
+	{
+		SegmentPlan		   *segment = &plan->segments[i];
+		FannCandidateRoutes unreported;
+
+		request.matches = segment->matches.count;
+		segment->route =
+			fann_route(plan->store->segments[i], &request,
+					   is_first && i == 0 ? &source->candidates : &unreported);
+		if (is_first && i == 0)
+			source->route = segment->route;
+		plan->seconds += segment->route.seconds;
+	}
+}
+
+static SearchPlan
+plan_search(FannFinder *finder, FannSource *source, FannAsk ask)
+{
+	const FannEngine *forced = fann_forced_engine();
+	SearchPlan		  plan = {.source = source,
+							  .store = fann_store_open(source->index),
+							  .k = choose_k(finder, source, ask),
+							  .target = ask.exact ? 1 : fann_recall_target};
+	instr_time		  start;
+	instr_time		  end;
+
+	plan.has_forced_engine =
+		forced == NULL ||
+		(fann_index_engines(source->index) & fann_engine_bit(forced));
+	plan.segments = palloc_array(SegmentPlan, plan.store->nsegments);
+	for (int i = 0; i < plan.store->nsegments; i++)
+	{
+		plan.segments[i].matches =
+			fann_filter_matches(source->filter, plan.store->segments[i]);
+		plan.matches += plan.segments[i].matches.count;
+	}
+
+	INSTR_TIME_SET_ZERO(start);
+	if (finder->timed)
+		INSTR_TIME_SET_CURRENT(start);
+	route_segments(finder, &plan);
+	if (finder->timed)
+	{
+		INSTR_TIME_SET_CURRENT(end);
+		INSTR_TIME_SUBTRACT(end, start);
+		finder->stats.routing_seconds += INSTR_TIME_GET_DOUBLE(end);
+	}
+	return plan;
+}
+
+/* An index that sees fewer of the conditions leaves more rows to the heap. */
+static bool
+is_better(const SearchPlan *plan, const SearchPlan *other)
+{
+	if (plan->has_forced_engine != other->has_forced_engine)
+		return plan->has_forced_engine;
+	if (plan->source->pass_rate != other->source->pass_rate)
+		return plan->source->pass_rate > other->source->pass_rate;
+	return plan->seconds < other->seconds;
+}
+
+/* The first search of a scan chooses the index, and the others keep to it. */
+static SearchPlan
+choose_plan(FannFinder *finder, FannAsk ask)
+{
+	SearchPlan best;
+
+	fann_cache_trim();
+	if (finder->source)
+		return plan_search(finder, finder->source, ask);
+
+	best = plan_search(finder, &finder->sources[0], ask);
+	for (int i = 1; i < finder->nsources; i++)
+	{
+		SearchPlan plan = plan_search(finder, &finder->sources[i], ask);
+
+		if (is_better(&plan, &best))
+			best = plan;
+	}
+	if (!best.has_forced_engine)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("no index for this query has engine \"%s\"",
+				   fann_forced_engine()->name),
+			errhint(
+				"Create an index with that engine, or reset \"fannroute.engine\"."));
+	return best;
+}
+
+static bool
+visit_tail_entry(const FannEntry *entry, void *arg)
+{
+	TailSearch	  *tail = arg;
+	const FannRow *row = fann_entry_row(entry);
+
+	if (!fann_filter_passes(tail->plan->source->filter, entry))
+		return false;
+	tail->plan->matches++;
+	if (tail->best)
+	{
+		tail->finder->stats.work.codes++;
+		fann_topk_offer(tail->best, row,
+						fann_bound_row(tail->finder->query, row, tail->sigmas));
+	}
+	return false;
+}
+
+/* Returns false if it was overtaken. */
+static bool
+search_tail(FannFinder *finder, SearchPlan *plan, FannTopK *best)
+{
+	TailSearch		tail = {plan, finder, best,
+							fann_sigmas(&fann_prefilter_engine, plan->target)};
+	FannTailVisitor visitor = {.entry = visit_tail_entry, .arg = &tail};
+	FannTailWalk walk = fann_tail_walk(plan->source->index, plan->store->meta,
+									   FANN_TAIL_SEARCH, visitor);
+
+	fann_tail_run(&walk);
+	return !walk.overtaken;
+}
+
+/* The largest goes first if it can, since its rows draw the limit in most. */
+static void
+search_segments(FannFinder *finder, const SearchPlan *plan, FannTopK *best)
+{
+	int count = plan->store->nsegments;
+
+	for (int step = 0; step < count; step++)
+	{
+		int i = plan->seconds > SLOW_SEARCH_SECONDS ? count - 1 - step : step;
+		const FannRoute *route = &plan->segments[i].route;
+		FannSearch		 search = {.segment = plan->store->segments[i],
+								   .query = finder->query,
+								   .filter = plan->source->filter,
+								   .matches = plan->segments[i].matches,
+								   .effort = route->effort,
+								   .sigmas = route->sigmas,
+								   .held_out = FANN_NO_ROW,
+								   .best = best,
+								   .work = &finder->stats.work};
+
+		if (!fann_search_segment(route->engine, &search) ||
+			(i == 0 && route->engine == &fann_prefilter_engine &&
+			 plan->source->route.engine != route->engine))
+			finder->stats.fell_back = true;
+	}
+}
+
+/* Starting again is safe, since the snapshot is the same. */
+static FannTopK *
+run(FannFinder *finder, FannAsk ask, bool searching)
+{
+	for (int restarts = 0;; restarts++)
+	{
+		SearchPlan plan = choose_plan(finder, ask);
+		FannTopK  *best = searching ? fann_topk_begin(plan.k, ask.start) : NULL;
+		bool	   sound = !fann_store_overtaken(plan.store) &&
+						   search_tail(finder, &plan, best);
+
+		if (sound && searching)
+			search_segments(finder, &plan, best);
+		if (sound && !fann_store_overtaken(plan.store))
+		{
+			if (finder->source == NULL)
+				plan.source->matches = plan.matches;
+			finder->source = plan.source;
+			return best;
+		}
+		if (restarts == FANN_MAX_RESTARTS)
+			fann_overtaken(plan.source->index);
+	}
+}
+
+/* The candidates come in no order. */
+FannTopK *
+fann_find(FannFinder *finder, FannAsk ask)
+{
+	bool	  is_first = finder->source == NULL;
+	FannTopK *best = run(finder, ask, true);
+
+	fann_topk_end(best);
+	finder->stats.searches++;
+	if (is_first)
+		pgstat_count_index_scan(finder->source->index);
+	return best;
+}
+
+/* For EXPLAIN.  The finder needs no query. */
+void
+fann_route_only(FannFinder *finder, FannAsk ask)
+{
+	run(finder, ask, false);
+}

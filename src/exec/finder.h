@@ -1,0 +1,54 @@
+/*
+ * finder.h
+ *	  Find candidates in an index: route each segment, and search it.
+ */
+#ifndef FANN_FINDER_H
+#define FANN_FINDER_H
+
+#include "router/router.h"
+
+/* One of the indexes that could serve a scan. */
+typedef struct FannSource
+{
+	Relation		  index;
+	const FannFilter *filter;
+	double pass_rate; /* of its matches, those expected to pass every qual */
+
+	/* For EXPLAIN, as first routed; routes are for the largest segment. */
+	int64				matches;
+	FannRoute			route;
+	FannCandidateRoutes candidates;
+} FannSource;
+
+/* For EXPLAIN ANALYZE, summed over rescans. */
+typedef struct FannFinderStats
+{
+	FannWork work;
+	int64	 searches;
+	double	 routing_seconds;
+	bool	 fell_back;
+} FannFinderStats;
+
+typedef struct FannFinder
+{
+	FannSource		*sources;
+	int				 nsources;
+	FannSource		*source; /* the one in use, once routed */
+	const FannQuery *query;
+	bool			 timed;
+	FannFinderStats	 stats;
+} FannFinder;
+
+/* What is asked of one search. */
+typedef struct FannAsk
+{
+	double rows; /* passing rows for the first search, matches for later ones */
+	bool   exact;
+	const FannCandidate *start; /* for exact search; see fann_topk_begin() */
+} FannAsk;
+
+/* These allocate in the current memory context. */
+extern FannTopK *fann_find(FannFinder *finder, FannAsk ask);
+extern void fann_route_only(FannFinder *finder, FannAsk ask);
+
+#endif

@@ -1,0 +1,44 @@
+/*
+ * node.h
+ *	  The scan node's state.
+ */
+#ifndef FANN_NODE_H
+#define FANN_NODE_H
+
+#include "exec/ranking.h"
+#include "exec/spec.h"
+
+typedef struct FannScanState
+{
+	CustomScanState base;
+	FannScanSpec	spec;
+	FannFinder		finder;
+
+	List	  *exprs; /* an ExprState for each of custom_exprs */
+	ExprState *qual;  /* ours to evaluate, once for each row */
+	FmgrInfo   distance_function;
+
+	/*
+	 * Unless the plan has a custom_scan_tlist, this is the scan slot.  If it
+	 * does, that has some of these columns, and then the distance.
+	 */
+	TupleTableSlot			   *heap_slot;
+	struct IndexFetchTableData *heap_fetch;
+
+	/* These last from the first row of a scan until the next rescan. */
+	MemoryContext  scan_context;
+	NullableDatum *values; /* of custom_exprs, but for the row's vector */
+	FannQuery	   query;
+	FannRanking	  *ranking;
+
+	bool  has_parameters; /* false in EXPLAIN (GENERIC_PLAN) */
+	int64 nfetched;		  /* over all scans */
+} FannScanState;
+
+extern int64 fann_bind_values(FannScanState *state, bool with_query);
+
+/* explain.c */
+extern void fann_explain(CustomScanState *node, List *ancestors,
+						 struct ExplainState *es);
+
+#endif

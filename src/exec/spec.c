@@ -1,0 +1,68 @@
+/*
+ * spec.c
+ *	  Pack a scan's specification for custom_private, and unpack it.
+ */
+#include "postgres.h"
+
+#include "exec/spec.h"
+
+/* One list of integers, since OIDs survive the cast. */
+List *
+fann_pack_spec(const FannScanSpec *spec)
+{
+	List *packed =
+		list_make4_int((int) spec->distance_function, spec->distance_in_qual,
+					   spec->reads_past_limit, spec->hide_counts);
+
+	foreach_ptr(FannIndexSpec, index, spec->indexes)
+	{
+		packed = list_concat(
+			packed, list_make3_int((int) index->index, index->pass_rate,
+								   list_length(index->conditions)));
+		foreach_ptr(FannCondition, condition, index->conditions)
+		{
+			packed = list_concat(
+				packed, list_make4_int(condition->kind, condition->nchildren,
+									   condition->column, condition->value));
+			packed = list_concat(packed,
+								 list_make3_int((int) condition->type,
+												(int) condition->hash_function,
+												(int) condition->collation));
+		}
+	}
+	return packed;
+}
+
+FannScanSpec
+fann_unpack_spec(const List *packed)
+{
+	FannScanSpec spec = {0};
+	int			 next = 0;
+
+	spec.distance_function = list_nth_int(packed, next++);
+	spec.distance_in_qual = list_nth_int(packed, next++);
+	spec.reads_past_limit = list_nth_int(packed, next++);
+	spec.hide_counts = list_nth_int(packed, next++);
+	while (next < list_length(packed))
+	{
+		FannIndexSpec *index = palloc0_object(FannIndexSpec);
+
+		index->index = list_nth_int(packed, next++);
+		index->pass_rate = list_nth_int(packed, next++);
+		for (int left = list_nth_int(packed, next++); left > 0; left--)
+		{
+			FannCondition *condition = palloc_object(FannCondition);
+
+			condition->kind = list_nth_int(packed, next++);
+			condition->nchildren = list_nth_int(packed, next++);
+			condition->column = list_nth_int(packed, next++);
+			condition->value = list_nth_int(packed, next++);
+			condition->type = list_nth_int(packed, next++);
+			condition->hash_function = list_nth_int(packed, next++);
+			condition->collation = list_nth_int(packed, next++);
+			index->conditions = lappend(index->conditions, condition);
+		}
+		spec.indexes = lappend(spec.indexes, index);
+	}
+	return spec;
+}

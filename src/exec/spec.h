@@ -1,0 +1,70 @@
+/*
+ * spec.h
+ *	  What the planner tells the scan node.
+ *
+ * A plan must be copyable, so this travels as lists of plain nodes.
+ */
+#ifndef FANN_SPEC_H
+#define FANN_SPEC_H
+
+#include "nodes/extensible.h"
+
+#define FANN_SCAN_NAME "FannRoute"
+
+/* The first of custom_exprs.  The conditions' values follow. */
+typedef enum FannExprPosition
+{
+	FANN_EXPR_VECTOR, /* the row's */
+	FANN_EXPR_QUERY,
+	FANN_EXPR_LIMIT, /* a NULL constant if no bound is known */
+	FANN_EXPR_OFFSET,
+} FannExprPosition;
+
+typedef enum FannConditionKind
+{
+	FANN_COND_AND,
+	FANN_COND_OR,
+	FANN_COND_LABEL,	/* column = value, or value = ANY (column) */
+	FANN_COND_ANY,		/* column = ANY (value), or column && value */
+	FANN_COND_ALL,		/* column @> value */
+	FANN_COND_SUBSET,	/* column <@ value */
+	FANN_COND_SAME_SET, /* column = value, for arrays */
+} FannConditionKind;
+
+/* A condition that an index can see.  Lists of them are in prefix order. */
+typedef struct FannCondition
+{
+	FannConditionKind kind;
+	int				  nchildren;
+	int				  column;
+	int				  value; /* position in custom_exprs */
+	Oid				  type;	 /* of the value, or of its elements */
+	Oid				  hash_function;
+	Oid				  collation;
+} FannCondition;
+
+typedef struct FannIndexSpec
+{
+	Oid	  index;
+	int	  pass_rate;  /* of its matches, those expected to pass, per million */
+	List *conditions; /* FannConditions; the first is an AND */
+} FannIndexSpec;
+
+#define FANN_PASS_RATE_SCALE 1000000
+
+typedef struct FannScanSpec
+{
+	Oid	  distance_function;
+	bool  distance_in_qual;
+	bool  reads_past_limit; /* a node above looks for ties */
+	bool  hide_counts;		/* row security applies */
+	List *indexes;			/* FannIndexSpecs */
+} FannScanSpec;
+
+extern List *fann_pack_spec(const FannScanSpec *spec);
+extern FannScanSpec fann_unpack_spec(const List *packed);
+
+/* node.c */
+extern const CustomScanMethods fann_scan_methods;
+
+#endif

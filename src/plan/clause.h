@@ -1,0 +1,22 @@
+/*
+ * clause.h
+ *	  Find the conditions that an index can see.
+ */
+#ifndef FANN_CLAUSE_H
+#define FANN_CLAUSE_H
+
+#include "nodes/pathnodes.h"
+
+#include "exec/spec.h"
+
+typedef struct FannClauses
+{
+	List *conditions; /* for a FannIndexSpec */
+	List *seen;		  /* the RestrictInfos that they cover in full */
+	List *unseen;	  /* the others */
+} FannClauses;
+
+extern bool fann_is_runtime_constant(Node *expr);
+extern FannClauses fann_match_clauses(IndexOptInfo *index, List **exprs);
+
+#endif
