@@ -1,0 +1,1 @@
+"""Measures an index on a table that changes."""
