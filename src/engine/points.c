@@ -19,7 +19,7 @@
 /* Enough cache misses in flight to hide the latency of one. */
 #define PREFETCH_BYTES 4096
 
-/* Rows that are in memory are mostly in cache too. */
+/* In a build, the start of a code is enough: most are in the CPU's cache. */
 #define PREFETCH_CODE_BYTES 256
 
 /* Keeps the distances of inverted vectors finite. */
@@ -31,26 +31,13 @@ fann_ranked_points(const FannSegment *segment)
 	return (FannPoints) {.segment = segment, .count = segment->trailer.nranked};
 }
 
-static void *
-load_codes(FannEntryStream *entries, uint32 count)
-{
-	int	  dims = entries->segment->space.dims;
-	void *codes =
-		palloc_extended(count * fann_code_size(dims), MCXT_ALLOC_HUGE);
-
-	for (uint32 row = 0; row < count; row++)
-		memcpy(fann_code_at(codes, dims, row),
-			   fann_row_code(fann_read_row(entries, row)),
-			   fann_code_size(dims));
-	return codes;
-}
-
 static float *
-load_weights(FannEntryStream *entries, uint32 count)
+load_weights(const FannSegment *segment, uint32 count)
 {
-	int	   dims = entries->segment->space.dims;
-	float *vector = palloc_array(float, dims);
-	float *weights = palloc_array(float, count);
+	FannEntryStream *entries = fann_entries_open(segment);
+	int				 dims = segment->space.dims;
+	float			*vector = palloc_array(float, dims);
+	float			*weights = palloc_array(float, count);
 
 	for (uint32 row = 0; row < count; row++)
 	{
@@ -63,19 +50,24 @@ load_weights(FannEntryStream *entries, uint32 count)
 	return weights;
 }
 
-/* Likewise for a build, with as many codes as maintenance_work_mem holds. */
+/*
+ * Likewise for a build, with a cache of as many codes as maintenance_work_mem
+ * holds.  A build dwells on one region at a time, so even a small one helps.
+ */
 FannPoints
-fann_load_points(const FannSegment *segment)
+fann_cached_points(const FannSegment *segment)
 {
-	FannPoints		 points = fann_ranked_points(segment);
-	FannEntryStream *entries = fann_entries_open(segment);
-	size_t			 room = (size_t) maintenance_work_mem * 1024;
+	FannPoints points = fann_ranked_points(segment);
+	size_t	   size = fann_code_size(segment->space.dims);
+	size_t	   room = (size_t) maintenance_work_mem * 1024;
 
-	points.ncodes =
-		Min(points.count, room / fann_code_size(segment->space.dims));
-	points.codes = load_codes(entries, points.ncodes);
+	points.ncodes = Min(points.count, room / (size + sizeof(uint32)));
+	points.codes = palloc_extended(points.ncodes * size, MCXT_ALLOC_HUGE);
+	points.cached_rows = palloc_array(uint32, points.ncodes);
+	for (uint32 slot = 0; slot < points.ncodes; slot++)
+		points.cached_rows[slot] = PG_UINT32_MAX;
 	if (segment->space.metric == FANN_INNER_PRODUCT)
-		points.weights = load_weights(entries, points.count);
+		points.weights = load_weights(segment, points.count);
 	return points;
 }
 
@@ -107,12 +99,32 @@ fann_node_target(const FannSegment *segment)
 						 .reader = fann_reader(segment->file)};
 }
 
+static inline uint32
+cache_slot(const FannPoints *points, uint32 row)
+{
+	return row < points->ncodes ? row : row % points->ncodes;
+}
+
+/* The result is valid until the next call. */
 static inline const FannCode *
 peek_code(const FannPoints *points, FannReader *reader, uint32 row)
 {
-	if (row < points->ncodes)
-		return fann_code_at(points->codes, points->segment->space.dims, row);
-	return fann_row_code(fann_peek_row(points->segment, reader, row));
+	const FannSegment *segment = points->segment;
+	uint32			   slot;
+	FannCode		  *code;
+
+	if (points->ncodes == 0)
+		return fann_row_code(fann_peek_row(segment, reader, row));
+
+	slot = cache_slot(points, row);
+	code = fann_code_at(points->codes, segment->space.dims, slot);
+	if (points->cached_rows[slot] != row)
+	{
+		memcpy(code, fann_row_code(fann_peek_row(segment, reader, row)),
+			   fann_code_size(segment->space.dims));
+		points->cached_rows[slot] = row;
+	}
+	return code;
 }
 
 static inline void
@@ -120,13 +132,13 @@ prefetch_code(const FannPoints *points, uint32 row)
 {
 	const char *code;
 
-	if (row >= points->ncodes)
+	if (points->ncodes == 0)
 	{
 		fann_prefetch_row(points->segment, row);
 		return;
 	}
-	code = (const char *) fann_code_at(points->codes,
-									   points->segment->space.dims, row);
+	code = (const char *) fann_code_at(
+		points->codes, points->segment->space.dims, cache_slot(points, row));
 	for (int at = 0; at < PREFETCH_CODE_BYTES; at += 64)
 		__builtin_prefetch(code + at);
 }

@@ -15,10 +15,11 @@ typedef struct FannPoints
 	uint32			   count;
 	const uint32	  *rows; /* NULL if they are all of them */
 
-	/* Only in a build, and by row. */
+	/* Only in a build, and shared with samples. */
 	uint32		 ncodes;
-	const void	*codes;	  /* of the first ncodes rows */
-	const float *weights; /* 1 / |x|^2 under inner product; else NULL */
+	void		*codes; /* a cache, with each row at its number modulo ncodes */
+	uint32		*cached_rows;
+	const float *weights; /* by row, 1 / |x|^2; only under inner product */
 } FannPoints;
 
 /* What nodes are scored against: a query, or in a build another node. */
@@ -31,7 +32,7 @@ typedef struct FannTarget
 } FannTarget;
 
 extern FannPoints fann_ranked_points(const FannSegment *segment);
-extern FannPoints fann_load_points(const FannSegment *segment);
+extern FannPoints fann_cached_points(const FannSegment *segment);
 extern FannPoints fann_sample_points(const FannPoints *points, uint32 stride);
 
 extern FannTarget fann_query_target(const FannSegment *segment,

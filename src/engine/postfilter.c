@@ -36,7 +36,7 @@ static const FannGraphOptions graph_options = {
 static uint64
 postfilter_build(FannSegment *segment, FannWriter *writer)
 {
-	FannPoints points = fann_load_points(segment);
+	FannPoints points = fann_cached_points(segment);
 
 	return fann_write_hnsw(writer, &points, &graph_options);
 }
