@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "storage/predicate.h"
 #include "utils/memutils.h"
 
 #include "am/am.h"
@@ -19,14 +20,21 @@ fann_insert(Relation index, Datum *values, bool *isnull, ItemPointer tid,
 		CurrentMemoryContext, "fannroute insert", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(info->ii_Context);
 	FannColumns	 *columns;
+	uint64		  npages;
 
 	if (info->ii_AmCache == NULL)
 		info->ii_AmCache = fann_describe_columns(index);
 	columns = info->ii_AmCache;
 
 	MemoryContextSwitchTo(context);
-	if (fann_tail_append(index, fann_form_entry(columns, tid, values, isnull)) >
-		FANN_TAIL_PAGES)
+	npages =
+		fann_tail_append(index, fann_form_entry(columns, tid, values, isnull));
+
+	/* The caller's own check came too early for a search that just missed us.
+	 */
+	CheckForSerializableConflictIn(index, NULL, InvalidBlockNumber);
+
+	if (npages > FANN_TAIL_PAGES)
 		fann_merge_minor(index);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);

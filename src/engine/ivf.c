@@ -6,30 +6,30 @@
  * frequent label; see lists.c.  It suits all but the rarest filters, and does
  * not mind how far the matches lie from the query.
  *
- * Unlike those, it has no fixed number of cells to probe or rows to refine.  It
- * takes up whatever lies within so many standard deviations of the k-th best
- * score so far, so one effort gives much the same recall for easy and for hard
- * queries, and for any k.  The effort is that number, for cells, in tenths.
+ * Unlike those, it has no fixed number of cells to probe or rows to refine.
+ * The effort is the reach of cells.c, in hundredths.  Rows are refined if their
+ * estimate is within some standard deviations of the k-th best score, and that
+ * number grows with the effort too.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
-#include "engine/engine.h"
+#include "engine/cells.h"
 #include "engine/lists.h"
 #include "store/posting.h"
 
 /* From this effort on, every cell is probed. */
-#define THOROUGH_EFFORT 100
+#define THOROUGH_EFFORT 200
 
 /* Scoring an 8-bit code costs about as much as scanning this many 1-bit codes.
  */
 #define REFINE_COST 32
 
-/* Matches to scan, per row wanted, before the k-th best score is trusted. */
-#define FIRST_WAVE_PER_ROW 24
-#define WAVE_GROWTH		   3
+/* So many are set aside before any is refined. */
+#define PROSPECTS_PER_ROW 32
+#define SPARE_PROSPECTS	  2048
 
 #define PREFETCH_BYTES 4096
 #define ALL_LANES	   ((1U << FANN_BLOCK_ROWS) - 1)
@@ -70,20 +70,12 @@ typedef struct Probe
 	const FannLists *lists;
 	Source			*sources;
 	int				 nsources;
-	uint64			 nrows;		 /* in the sources */
 	const uint64	*match_bits; /* NULL if all of those match */
 	uint64			*taken;		 /* NULL if no row is in two of them */
 
-	/* By cell. */
-	FannCellTerms *terms;
+	FannCells	   cells;
+	FannCellTerms *terms; /* by cell number */
 	uint32		   cell_mask;
-	bool		  *chosen;
-
-	/* The cells still in question. */
-	uint32	ncells;
-	uint16 *cells;
-	float  *keys; /* the best score that each is likely to hold */
-	float  *sizes;
 
 	QueuedBlock *queue;
 	uint32		 nqueued;
@@ -215,53 +207,59 @@ offer_unlisted(Probe *probe, FannTerm term)
 	}
 }
 
+/* Are the runs those of a list?  If so, mark their cells. */
+static bool
+mark_cells(const FannList *list, const FannRun *runs, uint32 ncells,
+		   bool *present)
+{
+	uint64 nrows = 0;
+
+	for (uint32 i = 0, count = list->nruns; i < count; i++)
+	{
+		FannRun run = runs[i];
+
+		if (unlikely(run.cell >= ncells || run.length == 0))
+			return false;
+		present[run.cell] = true;
+		nrows += run.length;
+	}
+	return nrows == list->nrows;
+}
+
 /* Read the lists' runs, and note the cells that they have rows in. */
 static void
 open_sources(Probe *probe, List *lists)
 {
-	FannSegment *segment = probe->search->segment;
-	uint32		 ncells = segment->trailer.ncells;
-	uint32		*sizes = palloc0_array(uint32, ncells);
-	FannReader	 reader = fann_reader(segment->file);
+	FannFile  *file = probe->search->segment->file;
+	uint32	   ncells = probe->search->segment->trailer.ncells;
+	bool	  *present = palloc0_array(bool, ncells);
+	uint16	  *numbers = palloc_array(uint16, ncells);
+	FannReader reader = fann_reader(file);
+	uint32	   count = 0;
 
 	probe->sources = palloc_array(Source, list_length(lists));
 	foreach_ptr(FannList, list, lists)
-		fann_file_prefetch(segment->file, list->offset,
-						   list->nruns * sizeof(FannRun));
+		fann_file_prefetch(file, list->offset, list->nruns * sizeof(FannRun));
 	foreach_ptr(FannList, list, lists)
 	{
 		FannRun *runs = palloc_array(FannRun, list->nruns);
-		uint64	 nrows = 0;
-		uint32	 i;
 
 		fann_reader_copy(&reader, list->offset, list->nruns * sizeof(FannRun),
 						 runs, false);
-		for (i = 0;
-			 i < list->nruns && runs[i].cell < ncells && runs[i].length > 0;
-			 i++)
-		{
-			sizes[runs[i].cell] += runs[i].length;
-			nrows += runs[i].length;
-		}
-		if (i < list->nruns || nrows != list->nrows)
-			fann_file_damaged(segment->file, "a list with invalid runs");
-		else
-		{
+		if (mark_cells(list, runs, ncells, present))
 			probe->sources[probe->nsources++] = (Source) {
-				list, runs, fann_new_bits(nrows / FANN_BLOCK_ROWS + 1)};
-			probe->nrows += nrows;
-		}
+				list, runs, fann_new_bits(list->nrows / FANN_BLOCK_ROWS + 1)};
+		else
+			fann_file_damaged(file, "a list with invalid runs");
 	}
 	fann_reader_release(&reader);
 
-	probe->cells = palloc_array(uint16, ncells);
-	probe->sizes = palloc_array(float, ncells);
 	for (uint32 cell = 0; cell < ncells; cell++)
 	{
-		probe->cells[probe->ncells] = cell;
-		probe->sizes[probe->ncells] = (float) sizes[cell];
-		probe->ncells += sizes[cell] > 0;
+		numbers[count] = cell;
+		count += present[cell];
 	}
+	probe->cells = (FannCells) {count, numbers};
 }
 
 static void
@@ -285,102 +283,36 @@ fill_table(Probe *probe)
 static float
 refine_sigmas(int effort)
 {
-	return 0.7f + 0.035f * (float) Min(effort, 2 * THOROUGH_EFFORT);
+	return 1.3f + 0.013f * (float) Min(effort, 2 * THOROUGH_EFFORT);
 }
 
-/* Measure the query against each cell in question. */
+/* Work out what the rows of each cell have in common; see lists.c. */
 static void
-rank_cells(Probe *probe)
+fill_terms(Probe *probe)
 {
-	const FannSegment *segment = probe->search->segment;
-	const FannQuery	  *query = probe->search->query;
-	int				   dims = query->space.dims;
-	int				   effort = probe->search->effort;
-	bool			   by_product = query->space.metric == FANN_INNER_PRODUCT;
-	const FannCode **centroids = palloc_array(const FannCode *, probe->ncells);
-	float			 row_sigmas = refine_sigmas(effort);
-	float			 cell_sigmas = (float) effort / 10;
-	float kept = (float) probe->lists->bits / (float) fann_rotated_dims(dims);
+	const FannQuery *query = probe->search->query;
+	FannCells		 cells = probe->cells;
+	bool			 by_product = query->space.metric == FANN_INNER_PRODUCT;
+	float			 sigmas = refine_sigmas(probe->search->effort);
+	float			 kept = (float) probe->lists->bits /
+							(float) fann_rotated_dims(query->space.dims);
 	/* The variance of <y, Pu>, for a unit u at right angles to the residual. */
-	float sign_variance = kept * (1 - kept * (float) M_2_PI);
-	float table_variance = probe->table.noise * probe->table.noise;
+	float			 sign_variance = kept * (1 - kept * (float) M_2_PI);
+	float			 table_variance = probe->table.noise * probe->table.noise;
+	float			 query_square = query->norm * query->norm;
+	FannCellTerms	*terms;
 
-	probe->cell_mask = pg_nextpower2_32(segment->trailer.ncells) - 1;
-	probe->terms = palloc0_array(FannCellTerms, probe->cell_mask + 1);
-	probe->chosen = palloc0_array(bool, segment->trailer.ncells);
-	probe->keys = palloc_array(float, probe->ncells);
-	for (uint32 i = 0; i < probe->ncells; i++)
-		centroids[i] = fann_code_at(segment->centroids, dims, probe->cells[i]);
-	(by_product ? fann_codes_dot : fann_codes_l2)(
-		query->vector, centroids, (int) probe->ncells, dims, probe->keys);
-
-	for (uint32 i = 0; i < probe->ncells; i++)
+	probe->cell_mask =
+		pg_nextpower2_32(probe->search->segment->trailer.ncells) - 1;
+	probe->terms = terms = palloc0_array(FannCellTerms, probe->cell_mask + 1);
+	for (uint32 i = 0; i < cells.count; i++)
 	{
-		const FannCellShape *shape = &probe->lists->shapes[probe->cells[i]];
-		FannCellTerms		*terms = &probe->terms[probe->cells[i]];
-		float square = by_product ? query->norm * query->norm : probe->keys[i];
-		float along = sqrtf(square) * shape->reach;
+		float square = by_product ? query_square : cells.scores[i];
 
-		terms->base = by_product ? -probe->keys[i] : square;
-		terms->spread =
-			row_sigmas * sqrtf(sign_variance * square + table_variance);
-		if (by_product)
-			probe->keys[i] = terms->base - cell_sigmas * along;
-		else
-			probe->keys[i] =
-				square + shape->square_mean -
-				cell_sigmas * (2 * along + shape->square_stddev * 0.5f);
+		terms[cells.numbers[i]] = (FannCellTerms) {
+			cells.scores[i],
+			sigmas * sqrtf(sign_variance * square + table_variance)};
 	}
-}
-
-/* A key such that the cells up to it hold from quota to twice as many rows. */
-static float
-key_for_quota(const Probe *probe, float quota)
-{
-	float low = FLT_MAX;
-	float high = -FLT_MAX;
-	float total = 0;
-
-	for (uint32 i = 0; i < probe->ncells; i++)
-	{
-		low = Min(low, probe->keys[i]);
-		high = Max(high, probe->keys[i]);
-		total += probe->sizes[i];
-	}
-	for (int step = 0; step < 16 && total > 2 * quota; step++)
-	{
-		float middle = low + (high - low) / 4;
-		int32 below = 0;
-
-		for (uint32 i = 0; i < probe->ncells; i++)
-			below += (int32) probe->sizes[i] & -(probe->keys[i] <= middle);
-		if ((float) below < quota)
-			low = middle;
-		else
-		{
-			high = middle;
-			total = (float) below;
-		}
-	}
-	return high;
-}
-
-/* Keep in question only the cells with keys above low and up to high. */
-static void
-keep_cells(Probe *probe, float low, float high)
-{
-	uint32 kept = 0;
-
-	for (uint32 i = 0; i < probe->ncells; i++)
-	{
-		float key = probe->keys[i];
-
-		probe->cells[kept] = probe->cells[i];
-		probe->sizes[kept] = probe->sizes[i];
-		probe->keys[kept] = key;
-		kept += (key > low) & (key <= high);
-	}
-	probe->ncells = kept;
 }
 
 static inline void
@@ -408,38 +340,37 @@ queue_block(Probe *probe, Source *source, uint32 block)
 		fann_block_offset(source->list, probe->lists->bits, block), lanes};
 }
 
-/* Queue the blocks that have rows of the cells up to a key. */
+/* Queue the blocks that have rows in cells of a rank. */
 static void
-queue_cells(Probe *probe, float key)
+queue_cells(Probe *probe, FannCellRank rank)
 {
-	for (uint32 i = 0; i < probe->ncells; i++)
-		probe->chosen[probe->cells[i]] = !(probe->keys[i] > key);
+	const uint8 *ranks = probe->cells.ranks;
 
 	probe->nqueued = 0;
 	for (int s = 0; s < probe->nsources; s++)
 	{
-		Source *source = &probe->sources[s];
-		uint32	end = 0;
+		Source		  *source = &probe->sources[s];
+		const FannRun *runs = source->runs;
+		uint32		   end = 0;
 
-		for (uint32 i = 0; i < source->list->nruns; i++)
+		for (uint32 i = 0, count = source->list->nruns; i < count; i++)
 		{
-			FannRun run = source->runs[i];
+			FannRun run = runs[i];
 
 			end += run.length;
-			if (!probe->chosen[run.cell])
+			if (ranks[run.cell] != rank)
 				continue;
 			for (uint32 block = (end - run.length) / FANN_BLOCK_ROWS;
 				 block * FANN_BLOCK_ROWS < end; block++)
 				queue_block(probe, source, block);
 		}
 	}
-	memset(probe->chosen, 0, probe->search->segment->trailer.ncells);
 }
 
 static inline float
 prospect_upper(const Prospect *prospect)
 {
-	return prospect->estimate + (prospect->estimate - prospect->lower) / 2;
+	return prospect->estimate + (prospect->estimate - prospect->lower) * 0.75f;
 }
 
 static inline float
@@ -528,31 +459,30 @@ scan_queue(Probe *probe)
 	probe->search->work->signs += (int64) probe->nqueued * FANN_BLOCK_ROWS;
 }
 
-/* Scan ever larger waves of cells, until none is left within the limit. */
+/* The nearest cells go first, since their rows draw the limit in. */
 static void
 probe_cells(Probe *probe)
 {
 	FannSearch *search = probe->search;
 	uint32		k = search->best->uppers.k;
-	float quota = (float) k * FIRST_WAVE_PER_ROW *
-				  Max((float) probe->nrows / (float) search->matches.count, 1);
+
+	fann_rank_cells(search, probe->lists->radii,
+					search->effort >= THOROUGH_EFFORT ?
+						INFINITY :
+						(float) search->effort / 100,
+					&probe->cells);
+	fill_table(probe);
+	fill_terms(probe);
 
 	probe->uppers = fann_smallest(k);
-	probe->max_prospects = Min(2 * (size_t) k, fann_topk_max_k()) + 600;
+	probe->max_prospects = PROSPECTS_PER_ROW * Min(k, 1024) + SPARE_PROSPECTS;
 	probe->prospects = palloc_array(Prospect, probe->max_prospects);
-	probe->max_queued = 256;
+	probe->max_queued = 512;
 	probe->queue = palloc_array(QueuedBlock, probe->max_queued);
-
-	while (probe->ncells > 0)
+	for (FannCellRank rank = FANN_CELL_NEAREST; rank <= FANN_CELL_NEAR; rank++)
 	{
-		float key = key_for_quota(probe, quota);
-
-		queue_cells(probe, key);
+		queue_cells(probe, rank);
 		scan_queue(probe);
-		keep_cells(probe, key,
-				   search->effort >= THOROUGH_EFFORT ? INFINITY :
-													   probe_limit(probe));
-		quota *= WAVE_GROWTH;
 	}
 	refine_prospects(probe);
 }
@@ -570,13 +500,9 @@ ivf_search(FannSearch *search)
 		return false;
 
 	cover = choose_cover(&probe);
-	if (cover.lists != NIL)
-	{
-		open_sources(&probe, cover.lists);
-		fill_table(&probe);
-		rank_cells(&probe);
+	open_sources(&probe, cover.lists);
+	if (probe.cells.count > 0)
 		probe_cells(&probe);
-	}
 	foreach_ptr(FannTerm, term, cover.unlisted)
 		offer_unlisted(&probe, *term);
 	return true;
@@ -588,8 +514,8 @@ ivf_verify(FannSegment *segment)
 	fann_verify_lists(segment, open_lists(segment));
 }
 
-static const int ivf_efforts[] = {5,  10, 14, 18, 22, 26,
-								  30, 35, 42, 50, 65, THOROUGH_EFFORT};
+static const int ivf_efforts[] = {
+	2, 10, 18, 26, 34, 42, 50, 58, 68, 80, 100, 135, THOROUGH_EFFORT};
 
 const FannEngine fann_ivf_engine = {
 	.id = FANN_IVF,

@@ -37,7 +37,7 @@
 typedef struct ListsHeader
 {
 	uint64	 centre;
-	uint64	 shapes;
+	uint64	 radii;
 	uint64	 terms;
 	uint64	 lists;
 	uint64	 nterms;
@@ -141,25 +141,21 @@ subtract(float *vector, const float *other, int dims)
 		vector[i] -= other[i];
 }
 
-/* Add the codes of a cell's rows to the list of all, and measure the cell. */
-static FannCellShape
+/* Add the codes of a cell's rows to the list of all, and return its radius. */
+static float
 encode_cell(ListWriter *out, FannEntryStream *entries, const float *centre,
 			uint16 cell)
 {
 	const FannSegment *segment = out->segment;
 	int				   dims = segment->space.dims;
 	int				   width = fann_rotated_dims(dims);
-	float			  *centroid = palloc0_array(float, 4 * (size_t) width);
+	float			  *centroid = palloc0_array(float, 3 * (size_t) width);
 	float			  *rotated_centroid = centroid + width;
 	float			  *residual = rotated_centroid + width;
-	float			  *previous = residual + width;
 	uint32			   first = segment->cell_starts[cell];
 	uint32			   count = segment->cell_starts[cell + 1] - first;
 	uint8			   signs[FANN_MAX_SIGN_BITS / 8];
 	double			   squares = 0;
-	double			   fourths = 0;
-	double			   products = 0;
-	FannCellShape	   shape = {0};
 
 	fann_decode(fann_code_at(segment->centroids, dims, cell), dims, centroid);
 	memcpy(rotated_centroid, centroid, dims * sizeof(float));
@@ -168,10 +164,9 @@ encode_cell(ListWriter *out, FannEntryStream *entries, const float *centre,
 
 	for (uint32 row = first; row < first + count; row++)
 	{
-		float  square;
-		float  along;
-		float  factor;
-		double product;
+		float square;
+		float along;
+		float factor;
 
 		fann_decode(fann_row_code(fann_read_row(entries, row)), dims, residual);
 		subtract(residual, centroid, dims);
@@ -189,26 +184,10 @@ encode_cell(ListWriter *out, FannEntryStream *entries, const float *centre,
 				-2 * factor, signs, 1);
 		if (out->filled == FANN_BLOCK_ROWS)
 			flush_block(out);
-
-		product = row == first && count == 1 ?
-					  square :
-					  fann_dot(residual, previous, width);
 		squares += square;
-		fourths += (double) square * square;
-		products += product * product;
-		memcpy(previous, residual, width * sizeof(float));
 	}
 	pfree(centroid);
-
-	if (squares > 0)
-	{
-		squares /= count;
-		shape.square_mean = (float) squares;
-		shape.square_stddev =
-			(float) sqrt(Max(fourths / count - squares * squares, 0));
-		shape.reach = (float) sqrt(products / Max(count - 1, 1) / squares);
-	}
-	return shape;
+	return (float) sqrt(squares / Max(count, 1));
 }
 
 static float *
@@ -346,21 +325,20 @@ fann_write_lists(FannSegment *segment, FannWriter *writer)
 	ListWriter out = {segment, writer, fann_sign_bits(segment->space.dims)};
 	FannRowSet everything = fann_all_rows(segment->trailer.nrows);
 	FannEntryStream *entries = fann_entries_open(segment);
-	FannCellShape	*shapes = palloc_array(FannCellShape, ncells);
+	float			*radii = palloc_array(float, ncells);
 	float			*centre = find_centre(segment);
 	ListsHeader		 header = {0};
 
 	out.block = palloc0(fann_sign_block_size(out.bits));
 	header.all = begin_list(&out, &everything);
 	for (uint32 cell = 0; cell < ncells; cell++)
-		shapes[cell] = encode_cell(&out, entries, centre, cell);
+		radii[cell] = encode_cell(&out, entries, centre, cell);
 	flush_block(&out);
 	write_term_lists(&out, &header);
 
 	header.centre =
 		fann_write_section(writer, centre, segment->space.dims * sizeof(float));
-	header.shapes =
-		fann_write_section(writer, shapes, ncells * sizeof(*shapes));
+	header.radii = fann_write_section(writer, radii, ncells * sizeof(*radii));
 	return fann_write_section(writer, &header, sizeof(header));
 }
 
@@ -386,8 +364,8 @@ fann_load_lists(const FannSegment *segment, uint64 offset)
 	lists->nterms = header.nterms;
 	lists->centre =
 		fann_file_load(file, header.centre, segment->space.dims, sizeof(float));
-	lists->shapes = fann_file_load(file, header.shapes, segment->trailer.ncells,
-								   sizeof(FannCellShape));
+	lists->radii = fann_file_load(file, header.radii, segment->trailer.ncells,
+								  sizeof(float));
 	lists->terms =
 		fann_file_load(file, header.terms, header.nterms, sizeof(FannTerm));
 	lists->lists =

@@ -27,23 +27,15 @@ typedef struct FannList
 	uint32 nrows;
 } FannList;
 
-/* Of the residuals, row minus centroid, of a cell.  Stored on disk. */
-typedef struct FannCellShape
-{
-	float square_mean; /* of their lengths */
-	float square_stddev;
-	float reach; /* standard deviation along the direction of one of them */
-} FannCellShape;
-
 typedef struct FannLists
 {
-	int	   bits;
-	float *centre; /* subtracted before rotating, to keep rounding small */
-	FannCellShape *shapes;
-	FannList	   all;
-	uint32		   nterms;
-	FannTerm	  *terms; /* ascending */
-	FannList	  *lists;
+	int		  bits;
+	float	 *centre; /* subtracted before rotating, to keep rounding small */
+	float	 *radii;  /* by cell: the root mean square of the residuals */
+	FannList  all;
+	uint32	  nterms;
+	FannTerm *terms; /* ascending */
+	FannList *lists;
 } FannLists;
 
 extern uint64 fann_write_lists(FannSegment *segment, FannWriter *writer);

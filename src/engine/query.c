@@ -31,7 +31,7 @@ fann_distance_score(FannSpace space, double distance, bool isnull)
 {
 	if (isnull)
 		return FANN_SCORE_NULL;
-	if (isnan(distance))
+	if (__builtin_isnan(distance))
 		return FANN_SCORE_NAN;
 	if (space.metric == FANN_L2)
 		distance *= distance;

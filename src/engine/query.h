@@ -64,7 +64,7 @@ fann_bound_product(const FannQuery *query, const FannCode *code, float score,
 {
 	float slack = sigmas * FANN_ROUNDING_SIGMA * code->step * query->norm;
 
-	if (isinf(sigmas))
+	if (sigmas == FANN_HARD_BOUNDS)
 	{
 		float largest = fabsf(code->offset) + PG_UINT8_MAX * code->step;
 		float norm = largest * sqrtf((float) query->space.dims) + code->error;
@@ -82,7 +82,7 @@ fann_bound_l2(const FannQuery *query, const FannCode *code, float score,
 	float near;
 	float far;
 
-	if (isinf(sigmas))
+	if (sigmas == FANN_HARD_BOUNDS)
 	{
 		float distance = sqrtf(score);
 		float slack = code->error +

@@ -124,11 +124,11 @@ explain_execution(const FannScanState *state, ExplainState *es)
 		ExplainPropertyInteger("8-bit Codes Scored", NULL, stats->work.codes,
 							   es);
 		ExplainPropertyInteger("Heap Fetches", NULL, state->nfetched, es);
+		ExplainPropertyBool(
+			"Matches Exhausted",
+			state->ranking && fann_ranking_is_exhausted(state->ranking), es);
 	}
 	ExplainPropertyBool("Fell Back", stats->fell_back, es);
-	ExplainPropertyBool(
-		"Matches Exhausted",
-		state->ranking && fann_ranking_is_exhausted(state->ranking), es);
 	if (es->timing || es->summary)
 		ExplainPropertyFloat("Routing Time", "ms",
 							 stats->routing_seconds * 1000 /

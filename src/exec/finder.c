@@ -9,6 +9,7 @@
 
 #include "pgstat.h"
 #include "portability/instr_time.h"
+#include "utils/memutils.h"
 
 #include "am/options.h"
 #include "exec/finder.h"
@@ -17,9 +18,6 @@
 
 /* The planner's pass rate is a guess, so act on only so much of it. */
 #define MAX_FIRST_WIDENING 32
-
-/* Beyond this, search the small segments first, before they are merged away. */
-#define SLOW_SEARCH_SECONDS 1e-3
 
 typedef struct SegmentPlan
 {
@@ -36,7 +34,6 @@ typedef struct SearchPlan
 	SegmentPlan *segments;
 	int64		 matches;
 	double		 seconds;
-	bool		 has_forced_engine;
 } SearchPlan;
 
 typedef struct TailSearch
@@ -70,74 +67,82 @@ route_without_segments(FannSource *source)
 }
 
 static void
-route_segments(FannFinder *finder, SearchPlan *plan)
+plan_segment(FannFinder *finder, SearchPlan *plan, int position)
 {
-	FannSource *source = plan->source;
-	bool		is_first = finder->source == NULL;
-	FannRequest request = {.predicate = fann_filter_predicate(source->filter),
-						   .k = plan->k,
-						   .target = plan->target,
-						   .engine = fann_forced_engine(),
-						   .effort = fann_forced_effort};
+	FannSource		   *source = plan->source;
+	FannSegment		   *segment = plan->store->segments[position];
+	SegmentPlan		   *result = &plan->segments[position];
+	bool				reported = finder->source == NULL && position == 0;
+	FannRequest			request = {.k = plan->k,
+								   .target = plan->target,
+								   .engine = fann_forced_engine(),
+								   .effort = fann_forced_effort};
+	FannCandidateRoutes unreported;
+	instr_time			start;
+	instr_time			end;
 
-	if (is_first && plan->store->nsegments == 0)
-		route_without_segments(source);
-	for (int i = 0; i < plan->store->nsegments; i++)
-	{
-		SegmentPlan		   *segment = &plan->segments[i];
-		FannCandidateRoutes unreported;
-
-		request.matches = segment->matches.count;
-		segment->route =
-			fann_route(plan->store->segments[i], &request,
-					   is_first && i == 0 ? &source->candidates : &unreported);
-		if (is_first && i == 0)
-			source->route = segment->route;
-		plan->seconds += segment->route.seconds;
-	}
-}
-
-static SearchPlan
-plan_search(FannFinder *finder, FannSource *source, FannAsk ask)
-{
-	const FannEngine *forced = fann_forced_engine();
-	SearchPlan		  plan = {.source = source,
-							  .store = fann_store_open(source->index),
-							  .k = choose_k(finder, source, ask),
-							  .target = ask.exact ? 1 : fann_recall_target};
-	instr_time		  start;
-	instr_time		  end;
-
-	plan.has_forced_engine =
-		forced == NULL ||
-		(fann_index_engines(source->index) & fann_engine_bit(forced));
-	plan.segments = palloc_array(SegmentPlan, plan.store->nsegments);
-	for (int i = 0; i < plan.store->nsegments; i++)
-	{
-		plan.segments[i].matches =
-			fann_filter_matches(source->filter, plan.store->segments[i]);
-		plan.matches += plan.segments[i].matches.count;
-	}
+	result->matches = fann_filter_matches(source->filter, segment);
 
 	INSTR_TIME_SET_ZERO(start);
 	if (finder->timed)
 		INSTR_TIME_SET_CURRENT(start);
-	route_segments(finder, &plan);
+	request.predicate = fann_filter_predicate(source->filter);
+	request.matches = result->matches.count;
+	result->route = fann_route(segment, &request,
+							   reported ? &source->candidates : &unreported);
 	if (finder->timed)
 	{
 		INSTR_TIME_SET_CURRENT(end);
 		INSTR_TIME_SUBTRACT(end, start);
 		finder->stats.routing_seconds += INSTR_TIME_GET_DOUBLE(end);
 	}
+
+	if (reported)
+		source->route = result->route;
+	plan->matches += result->matches.count;
+	plan->seconds += result->route.seconds;
+}
+
+/* Open the index, but plan none of its segments yet. */
+static SearchPlan
+begin_plan(FannFinder *finder, FannSource *source, FannAsk ask)
+{
+	SearchPlan plan = {.source = source,
+					   .store = fann_store_open(source->index),
+					   .k = choose_k(finder, source, ask),
+					   .target = ask.exact ? 1 : fann_recall_target};
+
+	plan.segments = palloc_array(SegmentPlan, plan.store->nsegments);
+	if (finder->source == NULL && plan.store->nsegments == 0)
+		route_without_segments(source);
 	return plan;
+}
+
+static SearchPlan
+plan_search(FannFinder *finder, FannSource *source, FannAsk ask)
+{
+	SearchPlan plan = begin_plan(finder, source, ask);
+
+	for (int i = 0; i < plan.store->nsegments; i++)
+		plan_segment(finder, &plan, i);
+	return plan;
+}
+
+static bool
+has_forced_engine(const FannSource *source)
+{
+	const FannEngine *forced = fann_forced_engine();
+
+	return forced == NULL ||
+		   (fann_index_engines(source->index) & fann_engine_bit(forced));
 }
 
 /* An index that sees fewer of the conditions leaves more rows to the heap. */
 static bool
 is_better(const SearchPlan *plan, const SearchPlan *other)
 {
-	if (plan->has_forced_engine != other->has_forced_engine)
-		return plan->has_forced_engine;
+	if (has_forced_engine(plan->source) != has_forced_engine(other->source))
+		return has_forced_engine(plan->source);
 	if (plan->source->pass_rate != other->source->pass_rate)
 		return plan->source->pass_rate > other->source->pass_rate;
 	return plan->seconds < other->seconds;
@@ -149,7 +154,6 @@ choose_plan(FannFinder *finder, FannAsk ask)
 {
 	SearchPlan best;
 
-	fann_cache_trim();
 	if (finder->source)
 		return plan_search(finder, finder->source, ask);
 
@@ -161,7 +165,7 @@ choose_plan(FannFinder *finder, FannAsk ask)
 		if (is_better(&plan, &best))
 			best = plan;
 	}
-	if (!best.has_forced_engine)
+	if (!has_forced_engine(best.source))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("no index for this query has engine \"%s\"",
@@ -203,66 +207,106 @@ search_tail(FannFinder *finder, SearchPlan *plan, FannTopK *best)
 	return !walk.overtaken;
 }
 
-/* The largest goes first if it can, since its rows draw the limit in most. */
 static void
-search_segments(FannFinder *finder, const SearchPlan *plan, FannTopK *best)
+search_segment(FannFinder *finder, const SearchPlan *plan, int position,
+			   FannTopK *best)
 {
-	int count = plan->store->nsegments;
+	const FannRoute *route = &plan->segments[position].route;
+	FannSearch		 search = {.segment = plan->store->segments[position],
+							   .query = finder->query,
+							   .filter = plan->source->filter,
+							   .matches = plan->segments[position].matches,
+							   .effort = route->effort,
+							   .sigmas = route->sigmas,
+							   .held_out = FANN_NO_ROW,
+							   .best = best,
+							   .work = &finder->stats.work};
 
-	for (int step = 0; step < count; step++)
+	if (!fann_search_segment(route->engine, &search) ||
+		(position == 0 && route->engine == &fann_prefilter_engine &&
+		 plan->source->route.engine != route->engine))
+		finder->stats.fell_back = true;
+}
+
+/*
+ * Returns false if a merge overtook us.  The largest segment goes first, since
+ * its rows draw the limit in most.  But a segment lasts the longer the larger
+ * it is, so to outrun inserters we start with the smallest, and plan as we go.
+ */
+static bool
+carry_out(FannFinder *finder, SearchPlan *plan, FannTopK *best, bool racing)
+{
+	int	 count = plan->store->nsegments;
+	bool sound =
+		!fann_store_overtaken(plan->store) && search_tail(finder, plan, best);
+
+	for (int step = 0; sound && step < count; step++)
 	{
-		int i = plan->seconds > SLOW_SEARCH_SECONDS ? count - 1 - step : step;
-		const FannRoute *route = &plan->segments[i].route;
-		FannSearch		 search = {.segment = plan->store->segments[i],
-								   .query = finder->query,
-								   .filter = plan->source->filter,
-								   .matches = plan->segments[i].matches,
-								   .effort = route->effort,
-								   .sigmas = route->sigmas,
-								   .held_out = FANN_NO_ROW,
-								   .best = best,
-								   .work = &finder->stats.work};
+		int position = racing ? count - 1 - step : step;
 
-		if (!fann_search_segment(route->engine, &search) ||
-			(i == 0 && route->engine == &fann_prefilter_engine &&
-			 plan->source->route.engine != route->engine))
-			finder->stats.fell_back = true;
+		if (racing)
+			plan_segment(finder, plan, position);
+		if (best)
+			search_segment(finder, plan, position, best);
+		sound = !plan->store->segments[position]->file->overtaken;
 	}
+	return sound;
+}
+
+/* Memory that outlives the query, so as not to ask malloc for it each time. */
+static MemoryContext
+empty_scratch(void)
+{
+	static MemoryContext scratch;
+
+	if (scratch == NULL)
+		scratch = AllocSetContextCreate(TopMemoryContext, "fannroute search",
+										FANN_SEARCH_CONTEXT_SIZES);
+	MemoryContextReset(scratch);
+	return scratch;
 }
 
 /* Starting again is safe, since the snapshot is the same. */
 static FannTopK *
 run(FannFinder *finder, FannAsk ask, bool searching)
 {
+	MemoryContext caller = MemoryContextSwitchTo(empty_scratch());
+	SearchPlan	  plan;
+	FannTopK	 *best;
+
+	fann_cache_trim();
+	plan = choose_plan(finder, ask);
 	for (int restarts = 0;; restarts++)
 	{
-		SearchPlan plan = choose_plan(finder, ask);
-		FannTopK  *best = searching ? fann_topk_begin(plan.k, ask.start) : NULL;
-		bool	   sound = !fann_store_overtaken(plan.store) &&
-						   search_tail(finder, &plan, best);
-
-		if (sound && searching)
-			search_segments(finder, &plan, best);
-		if (sound && !fann_store_overtaken(plan.store))
-		{
-			if (finder->source == NULL)
-				plan.source->matches = plan.matches;
-			finder->source = plan.source;
-			return best;
-		}
+		best = searching ? fann_topk_begin(plan.k, ask.start) : NULL;
+		if (carry_out(finder, &plan, best, restarts > 0))
+			break;
 		if (restarts == FANN_MAX_RESTARTS)
 			fann_overtaken(plan.source->index);
+		empty_scratch();
+		plan = begin_plan(finder, plan.source, ask);
 	}
+	if (finder->source == NULL)
+		plan.source->matches = plan.matches;
+	finder->source = plan.source;
+	MemoryContextSwitchTo(caller);
+	return best;
 }
 
-/* The candidates come in no order. */
-FannTopK *
+/* The candidates come in no order, in the current memory context. */
+FannTopK
 fann_find(FannFinder *finder, FannAsk ask)
 {
-	bool	  is_first = finder->source == NULL;
-	FannTopK *best = run(finder, ask, true);
+	bool	 is_first = finder->source == NULL;
+	FannTopK best = *run(finder, ask, true);
+	size_t	 size;
 
-	fann_topk_end(best);
+	fann_topk_end(&best);
+	size = best.count * sizeof(FannCandidate);
+	best.candidates = memcpy(palloc(size), best.candidates, size);
+	best.uppers.values = NULL;
+	empty_scratch();
+
 	finder->stats.searches++;
 	if (is_first)
 		pgstat_count_index_scan(finder->source->index);

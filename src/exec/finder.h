@@ -47,8 +47,7 @@ typedef struct FannAsk
 	const FannCandidate *start; /* for exact search; see fann_topk_begin() */
 } FannAsk;
 
-/* These allocate in the current memory context. */
-extern FannTopK *fann_find(FannFinder *finder, FannAsk ask);
+extern FannTopK fann_find(FannFinder *finder, FannAsk ask);
 extern void fann_route_only(FannFinder *finder, FannAsk ask);
 
 #endif

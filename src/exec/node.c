@@ -10,12 +10,12 @@
 #include "access/tableam.h"
 #include "common/int.h"
 #include "executor/executor.h"
-#include "pgstat.h"
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
 #include "am/columns.h"
 #include "exec/condition.h"
+#include "exec/heap.h"
 #include "exec/node.h"
 
 static List *
@@ -98,45 +98,17 @@ measure_distance(FannScanState *state, FannHit *hit)
 	MemoryContextSwitchTo(caller);
 }
 
-/*
- * A TID from a damaged page must not get to extend the heap.  Its size is
- * remembered, to save a system call.
- */
-static void
-check_tid(const FannScanState *state, const ItemPointerData *tid)
-{
-	Relation			  heap = state->base.ss.ss_currentRelation;
-	BlockNumber			  block = ItemPointerGetBlockNumberNoCheck(tid);
-	static RelFileLocator checked;
-	static BlockNumber	  nblocks;
-
-	if (block >= nblocks || !RelFileLocatorEquals(checked, heap->rd_locator))
-	{
-		nblocks = RelationGetNumberOfBlocks(heap);
-		checked = heap->rd_locator;
-	}
-	if (block >= nblocks || !ItemPointerIsValid(tid))
-		fann_corrupted(state->finder.source->index,
-					   "A row points outside the table.");
-}
-
 static bool
 fetch_row(FannHit *hit, void *arg)
 {
 	FannScanState *state = arg;
 	ExprContext	  *econtext = state->base.ss.ps.ps_ExprContext;
-	Relation	   index = state->finder.source->index;
-	bool		   call_again = false;
 
-	check_tid(state, &hit->tid);
 	state->nfetched++;
-	pgstat_count_index_tuples(index, 1);
-	if (!table_index_fetch_tuple(state->heap_fetch, &hit->tid,
-								 state->base.ss.ps.state->es_snapshot,
-								 state->heap_slot, &call_again, NULL))
+	if (!fann_fetch_visible(
+			state->base.ss.ss_currentRelation, state->finder.source->index,
+			&hit->tid, state->base.ss.ps.state->es_snapshot, state->heap_slot))
 		return false;
-	pgstat_count_heap_fetch(index);
-	hit->tid = state->heap_slot->tts_tid;
 
 	ResetExprContext(econtext);
 	econtext->ecxt_scantuple = state->base.ss.ss_ScanTupleSlot;
@@ -148,7 +120,7 @@ fetch_row(FannHit *hit, void *arg)
 	}
 	if (!ExecQual(state->qual, econtext))
 	{
-		InstrCountFiltered1(state, 1);
+		InstrCountFiltered1(state, !state->spec.hide_counts);
 		return false;
 	}
 	if (!state->spec.distance_in_qual)
@@ -209,16 +181,14 @@ start_scan(FannScanState *state)
 	state->query = fann_make_query(space, coordinates);
 	state->finder.query = &state->query;
 	state->ranking =
-		fann_ranking_begin(&state->finder, bound, fetch_row, state);
+		fann_ranking_begin(&state->finder, state->base.ss.ss_currentRelation,
+						   bound, fetch_row, state);
 	MemoryContextSwitchTo(caller);
 
 	/* Any insertion into the index could change the answer. */
 	for (int i = 0; i < state->finder.nsources; i++)
 		PredicateLockRelation(state->finder.sources[i].index,
 							  state->base.ss.ps.state->es_snapshot);
-	if (state->heap_fetch == NULL)
-		state->heap_fetch =
-			table_index_fetch_begin(state->base.ss.ss_currentRelation);
 }
 
 /* Only hits are kept, not their rows, so read the row again. */
@@ -232,9 +202,7 @@ next_row(ScanState *node)
 		start_scan(state);
 	if (!fann_ranking_next(state->ranking, &hit))
 		return ExecClearTuple(node->ss_ScanTupleSlot);
-	if (!table_tuple_fetch_row_version(node->ss_currentRelation, &hit.tid,
-									   SnapshotAny, state->heap_slot))
-		elog(ERROR, "failed to fetch a visible row again");
+	fann_fetch_again(node->ss_currentRelation, &hit.tid, state->heap_slot);
 	load_scan_slot(state, &hit);
 	return node->ss_ScanTupleSlot;
 }
@@ -270,8 +238,6 @@ end_scan(CustomScanState *node)
 {
 	FannScanState *state = (FannScanState *) node;
 
-	if (state->heap_fetch)
-		table_index_fetch_end(state->heap_fetch);
 	for (int i = 0; i < state->finder.nsources; i++)
 		index_close(state->finder.sources[i].index, NoLock);
 }

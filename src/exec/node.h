@@ -22,8 +22,7 @@ typedef struct FannScanState
 	 * Unless the plan has a custom_scan_tlist, this is the scan slot.  If it
 	 * does, that has some of these columns, and then the distance.
 	 */
-	TupleTableSlot			   *heap_slot;
-	struct IndexFetchTableData *heap_fetch;
+	TupleTableSlot *heap_slot;
 
 	/* These last from the first row of a scan until the next rescan. */
 	MemoryContext  scan_context;

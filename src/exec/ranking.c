@@ -16,9 +16,8 @@
 
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "utils/float.h"
-#include "utils/memutils.h"
 
+#include "exec/heap.h"
 #include "exec/ranking.h"
 #include "router/settings.h"
 
@@ -33,6 +32,8 @@
 
 /* A later search with this many candidates has them all fetched, by TID. */
 #define MIN_BULK_FETCH 2048
+
+#define PREFETCH_BATCH 12
 
 typedef struct SeenTid
 {
@@ -62,6 +63,7 @@ struct FannRanking
 {
 	MemoryContext context;
 	FannFinder	 *finder;
+	Relation	  heap;
 	FannFetch	  fetch;
 	void		 *fetch_arg;
 	int64		  bound;
@@ -82,13 +84,14 @@ struct FannRanking
 	FannHit	 last_emitted;
 };
 
-/* The order of ORDER BY. */
+/* The order of ORDER BY.  Older C libraries make float8_lt()'s isnan() a call.
+ */
 static inline bool
 is_nearer(const FannHit *a, const FannHit *b)
 {
 	if (a->isnull || b->isnull)
 		return !a->isnull;
-	return float8_lt(a->distance, b->distance);
+	return !__builtin_isnan(a->distance) && !(a->distance >= b->distance);
 }
 
 static void
@@ -150,12 +153,14 @@ fann_first_ask(int64 bound)
 }
 
 FannRanking *
-fann_ranking_begin(FannFinder *finder, int64 bound, FannFetch fetch, void *arg)
+fann_ranking_begin(FannFinder *finder, Relation heap, int64 bound,
+				   FannFetch fetch, void *arg)
 {
 	FannRanking *ranking = palloc0_object(FannRanking);
 
 	ranking->context = CurrentMemoryContext;
 	ranking->finder = finder;
+	ranking->heap = heap;
 	ranking->fetch = fetch;
 	ranking->fetch_arg = arg;
 	ranking->bound = bound;
@@ -166,9 +171,15 @@ fann_ranking_begin(FannFinder *finder, int64 bound, FannFetch fetch, void *arg)
 static void
 fetch_next_candidate(FannRanking *ranking)
 {
-	FannHit hit = {.tid = ranking->best.candidates[ranking->position++].tid};
+	const FannCandidate *next = &ranking->best.candidates[ranking->position];
+	FannHit				 hit = {.tid = next->tid};
 
 	CHECK_FOR_INTERRUPTS();
+	if (ranking->position % PREFETCH_BATCH == 0)
+		fann_prefetch_heap(
+			ranking->heap, next,
+			Min(ranking->best.count - ranking->position, PREFETCH_BATCH));
+	ranking->position++;
 	if (ranking->seen && seen_lookup(ranking->seen, fann_tid_key(&hit.tid)))
 		return;
 	ranking->nfetched++;
@@ -216,31 +227,15 @@ widen(FannRanking *ranking)
 	}
 }
 
-/* Search in memory that outlives the query, so as not to ask malloc each time.
- */
 static void
 find_candidates(FannRanking *ranking)
 {
-	static MemoryContext scratch;
-	MemoryContext		 caller;
-	const FannTopK		*best;
-
-	if (scratch == NULL)
-		scratch = AllocSetContextCreate(TopMemoryContext, "fannroute search",
-										FANN_SEARCH_CONTEXT_SIZES);
-	MemoryContextReset(scratch);
-	caller = MemoryContextSwitchTo(scratch);
-	best = fann_find(ranking->finder, ranking->ask);
-	MemoryContextSwitchTo(caller);
+	MemoryContext caller = MemoryContextSwitchTo(ranking->context);
 
 	if (ranking->best.candidates)
 		pfree(ranking->best.candidates);
-	ranking->best = *best;
-	ranking->best.candidates =
-		memcpy(MemoryContextAlloc(ranking->context,
-								  best->count * sizeof(FannCandidate)),
-			   best->candidates, best->count * sizeof(FannCandidate));
-	MemoryContextReset(scratch);
+	ranking->best = fann_find(ranking->finder, ranking->ask);
+	MemoryContextSwitchTo(caller);
 }
 
 static void

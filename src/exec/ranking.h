@@ -25,8 +25,8 @@ typedef struct FannRanking FannRanking;
 extern FannAsk fann_first_ask(int64 bound);
 
 /* The ranking lives in the current memory context. */
-extern FannRanking *fann_ranking_begin(FannFinder *finder, int64 bound,
-									   FannFetch fetch, void *arg);
+extern FannRanking *fann_ranking_begin(FannFinder *finder, Relation heap,
+									   int64 bound, FannFetch fetch, void *arg);
 extern bool fann_ranking_next(FannRanking *ranking, FannHit *hit);
 extern bool fann_ranking_is_exhausted(const FannRanking *ranking);
 

@@ -37,7 +37,7 @@ typedef struct FannMeasurement
 	int32 effort;
 	int32 queries;
 	float matches;	 /* their mean */
-	float recall;	 /* of near or of far queries, whichever was worse */
+	float recall;	 /* of the kind of query that fared worst */
 	float margin;	 /* down to recall's lower confidence bound */
 	float qps;		 /* of the search alone */
 	float fell_back; /* share of the queries */

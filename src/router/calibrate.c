@@ -2,10 +2,8 @@
  * calibrate.c
  *	  Measure a segment's part of table B.
  *
- * A query is a sampled filter and the vector of a row, which is held out.  For
- * half of the queries that row is a match, so the answer is near.  For the
- * rest it is any row, so the answer is far wherever labels follow the geometry.
- * Users may send either kind, so B gets the recall of the worse half.
+ * A query is a sampled filter and the vector of a row, which is held out.
+ * Users may send any of the kinds below, so B gets the recall of the worst.
  */
 #include "postgres.h"
 
@@ -19,10 +17,10 @@
 #include "store/posting.h"
 
 #define K			FANN_CALIBRATED_K
-#define MAX_QUERIES 192
+#define MAX_QUERIES (80 * NKINDS)
 
 /* For timing prefilter, and where the matches are too few to need more. */
-#define FEW_QUERIES 16
+#define FEW_QUERIES (6 * NKINDS)
 #define FEW_MATCHES (3 * K)
 
 /* Beyond this many matches, a thorough engine stands in for exact answers. */
@@ -36,6 +34,19 @@
 
 /* One query's time counts for at most this many times the median. */
 #define MAX_TIME_PER_MEDIAN 8
+
+/* Trial i is of kind i % NKINDS. */
+enum
+{
+	NEAR, /* the row is a match */
+	FAR,  /* it is any row, so the matches are far if labels follow the geometry
+		   */
+	STRAY, /* it is then moved, since queries need not resemble the rows */
+	NKINDS
+};
+
+/* How far a stray query is moved, as a share of the way to another row. */
+#define STRAY_SHARE 0.2
 
 typedef struct Trial
 {
@@ -139,7 +150,25 @@ truthful_engine(const FannSegment *segment, uint32 matches)
 	return &fann_prefilter_engine;
 }
 
-/* Even trials are near, and odd ones far. */
+/* Add noise that is the same in every direction. */
+static void
+stray(Calibrator *calibrator, float *vector)
+{
+	const FannSegment *segment = calibrator->segment;
+	int				   dims = segment->space.dims;
+	float			  *other = palloc_array(float, dims);
+	double			   width;
+
+	fann_decode_row(segment,
+					pg_prng_uint64_range(&calibrator->random, 0,
+										 segment->trailer.nranked - 1),
+					other);
+	width = STRAY_SHARE * sqrt(12.0 * fann_l2(vector, other, dims) / dims);
+	for (int i = 0; i < dims; i++)
+		vector[i] +=
+			(float) (width * (pg_prng_double(&calibrator->random) - 0.5));
+}
+
 static void
 add_trial(Calibrator *calibrator, const FannFilter *filter)
 {
@@ -154,8 +183,10 @@ add_trial(Calibrator *calibrator, const FannFilter *filter)
 
 	trial->filter = filter;
 	trial->matches = matches.count;
-	trial->row = draw_row(calibrator, &matches, number % 2 == 0);
+	trial->row = draw_row(calibrator, &matches, number % NKINDS == NEAR);
 	fann_decode_row(segment, trial->row, vector);
+	if (number % NKINDS == STRAY)
+		stray(calibrator, vector);
 	trial->query = fann_make_query(segment->space, vector);
 	MemoryContextSwitchTo(caller);
 
@@ -188,23 +219,23 @@ typical_seconds(double *seconds, int count)
 	return Max(total / count, 1e-9);
 }
 
-/* Set recall and its margin from the worse of the near and the far trials. */
+/* Set recall and its margin from the worst kind of trial. */
 static void
 summarize_recall(FannMeasurement *row, const double *recalls)
 {
-	int	   count = row->queries / 2;
+	int	   count = row->queries / NKINDS;
 	double bound = 1;
 
 	row->recall = 1;
-	for (int half = 0; half < 2; half++)
+	for (int kind = 0; kind < NKINDS; kind++)
 	{
 		double mean = 0;
 		double squares = 0;
 		double error;
 
-		for (int i = half; i < row->queries; i += 2)
+		for (int i = kind; i < row->queries; i += NKINDS)
 			mean += recalls[i] / count;
-		for (int i = half; i < row->queries; i += 2)
+		for (int i = kind; i < row->queries; i += NKINDS)
 			squares += (recalls[i] - mean) * (recalls[i] - mean);
 		/* Allow for a few misses that the trials happened not to show. */
 		error = sqrt(squares + 3.0 / (K * K)) / count;
@@ -258,7 +289,8 @@ calibrate_group(Calibrator *calibrator, FannMeasurement key, List *filters)
 
 	calibrator->ntrials = 0;
 	for (int i = 0; i < (few ? FEW_QUERIES : MAX_QUERIES); i++)
-		add_trial(calibrator, list_nth(filters, i / 2 % list_length(filters)));
+		add_trial(calibrator,
+				  list_nth(filters, i / NKINDS % list_length(filters)));
 
 	exact = measure(calibrator, key, &fann_prefilter_engine, 0);
 	for (int id = 0; !few && id < fann_nengines; id++)

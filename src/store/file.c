@@ -11,18 +11,10 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "pgstat.h"
-#include "storage/buf_internals.h"
 
 #include "store/file.h"
+#include "store/hint.h"
 #include "store/meta.h"
-
-/*
- * ReadRecentBuffer() does not count as a use of the buffer, so every so often
- * take the long way, lest the hottest pages be evicted.  A prime, so as not to
- * fall in step with a query that repeats.
- */
-#define READS_PER_LOOKUP 31
 
 static const PGAlignedBlock zero_page;
 
@@ -138,27 +130,13 @@ block_of(const FannFile *file, uint32 ordinal)
 static Buffer
 lock_data_page(FannFile *file, uint32 ordinal)
 {
-	static uint32 reads;
-	BlockNumber	  block;
-	Buffer		  buffer;
+	Buffer no_hint = InvalidBuffer;
+	Buffer buffer;
 
 	if (file->overtaken)
 		return InvalidBuffer;
-
-	block = block_of(file, ordinal);
-	buffer = file->hints ? file->hints[ordinal] : InvalidBuffer;
-	if (buffer == InvalidBuffer || ++reads % READS_PER_LOOKUP == 0 ||
-		!ReadRecentBuffer(file->index->rd_locator, MAIN_FORKNUM, block, buffer))
-	{
-		buffer = ReadBuffer(file->index, block);
-		if (file->hints)
-			file->hints[ordinal] = buffer;
-	}
-	else
-	{
-		pgstat_count_buffer_read(file->index);
-		pgstat_count_buffer_hit(file->index);
-	}
+	buffer = fann_pin_hinted(file->index, block_of(file, ordinal),
+							 file->hints ? &file->hints[ordinal] : &no_hint);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	return stamp_matches(file, buffer, FANN_PAGE_DATA, ordinal) ? buffer :
 																  InvalidBuffer;
@@ -308,27 +286,21 @@ fann_file_load(FannFile *file, uint64 offset, uint64 count, size_t item_size)
 	return file->overtaken ? NULL : items;
 }
 
-/*
- * Ask the CPU for what a peek will touch.  This needs no pin: if the hint is
- * wrong, some other page is prefetched.
- */
+/* Ask the CPU for what a peek will touch. */
 void
 fann_file_prefetch(const FannFile *file, uint64 offset, size_t length)
 {
-	uint64			ordinal = offset / FANN_PAYLOAD_SIZE;
-	size_t			within = offset % FANN_PAYLOAD_SIZE;
-	size_t			end = Min(within + length, FANN_PAYLOAD_SIZE);
-	const FannPage *page;
-	Buffer			buffer;
+	uint64 ordinal = offset / FANN_PAYLOAD_SIZE;
+	size_t within = offset % FANN_PAYLOAD_SIZE;
 
-	if (file->hints == NULL || ordinal >= file->ref.npages ||
-		(buffer = file->hints[ordinal]) <= InvalidBuffer)
+	if (file->hints == NULL || ordinal >= file->ref.npages)
 		return;
-	page = fann_buffer_page(buffer);
-	__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
-	__builtin_prefetch(page);
-	for (size_t at = TYPEALIGN_DOWN(64, within); at < end; at += 64)
-		__builtin_prefetch(page->payload + at);
+	fann_prefetch_hinted(file->hints[ordinal],
+						 offsetof(FannPage, payload) + within, length);
+	if (within + length > FANN_PAYLOAD_SIZE && ordinal + 1 < file->ref.npages)
+		fann_prefetch_hinted(file->hints[ordinal + 1],
+							 offsetof(FannPage, payload),
+							 within + length - FANN_PAYLOAD_SIZE);
 }
 
 void

@@ -38,14 +38,20 @@ fann_store_hold(Relation index, const FannTailVisitor *visitor)
 	return store;
 }
 
+/*
+ * An inserter reads the directory and then looks for holds.  Ours must not end
+ * in between, or it would merge a segment as it was before we changed it.
+ */
 void
 fann_store_release(FannStore *store)
 {
+	fann_lock_seal(store->index);
 	for (int i = 0; i < store->nsegments; i++)
 	{
 		fann_release_segment(store->index, &store->meta->segments[i]);
 		fann_segment_close(store->segments[i]);
 	}
+	fann_unlock_seal(store->index);
 	pfree(store->meta);
 	pfree(store);
 }

@@ -201,7 +201,7 @@ fann_read_posting(const FannSegment *segment, const FannDictionaryItem *item)
 			set.bits = bits = fann_new_bits(nrows);
 		else
 			set.rows = rows = palloc_array(uint32, item->count);
-		fann_reader_copy(&reader, item->posting, item->size, bytes, false);
+		fann_reader_copy(&reader, item->posting, item->size, bytes, true);
 		fann_reader_release(&reader);
 		valid = decode_posting(bytes, item, nrows, rows, bits);
 		pfree(bytes);
@@ -230,7 +230,7 @@ find_item(const FannSegment *segment, FannTerm term, FannDictionaryItem *item)
 
 		fann_reader_copy(&reader,
 						 segment->trailer.dictionary + middle * sizeof(*item),
-						 sizeof(*item), item, false);
+						 sizeof(*item), item, true);
 		found = item->term == term;
 		if (item->term < term)
 			low = middle + 1;

@@ -42,24 +42,24 @@ fann_rowset_from_bits(uint32 universe, const uint64 *bits)
 }
 
 static void
-add_to_bits(const FannRowSet *set, uint64 *restrict bits)
+add_to_bits(FannRowSet set, uint64 *restrict bits)
 {
-	size_t nwords = fann_bit_words(set->universe);
+	size_t nwords = fann_bit_words(set.universe);
 
-	if (set->bits)
+	if (set.bits)
 	{
 		for (size_t i = 0; i < nwords; i++)
-			bits[i] |= set->bits[i];
+			bits[i] |= set.bits[i];
 	}
-	else if (is_full(set))
+	else if (is_full(&set))
 	{
 		memset(bits, 0xFF, nwords * sizeof(uint64));
-		bits[nwords - 1] >>= -set->universe % 64;
+		bits[nwords - 1] >>= -set.universe % 64;
 	}
 	else
 	{
-		for (uint32 i = 0; i < set->count; i++)
-			fann_set_bit(bits, set->rows[i]);
+		for (uint32 i = 0; i < set.count; i++)
+			fann_set_bit(bits, set.rows[i]);
 	}
 }
 
@@ -71,7 +71,7 @@ fann_rowset_bits(FannRowSet *set)
 	{
 		uint64 *bits = fann_new_bits(set->universe);
 
-		add_to_bits(set, bits);
+		add_to_bits(*set, bits);
 		set->bits = bits;
 	}
 	return set->bits;
@@ -231,7 +231,7 @@ fann_rowset_unite(uint32 universe, const FannRowSet *sets, int nsets)
 		for (int i = 0; i < nsets; i++)
 		{
 			CHECK_FOR_INTERRUPTS();
-			add_to_bits(&sets[i], bits);
+			add_to_bits(sets[i], bits);
 		}
 		return fann_rowset_from_bits(universe, bits);
 	}

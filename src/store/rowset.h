@@ -57,7 +57,7 @@ fann_all_rows(uint32 universe)
 static inline bool
 fann_rowset_is_dense(uint32 universe, uint64 count)
 {
-	return count > universe / 256;
+	return count > universe / 64;
 }
 
 extern FannRowSet fann_rowset_from_bits(uint32 universe, const uint64 *bits);
