@@ -48,17 +48,46 @@ fann_is_runtime_constant(Node *expr)
 		   !contain_window_function(expr) && !expression_returns_set(expr);
 }
 
+static Oid
+hash_family(Oid type)
+{
+	return lookup_type_cache(type, TYPECACHE_HASH_OPFAMILY)->hash_opf;
+}
+
+/* Skip a cast, such as varchar[] to text[], that leaves the hashes as they are.
+ */
+static Node *
+strip_array_cast(Node *expr)
+{
+	const ArrayCoerceExpr *cast = (ArrayCoerceExpr *) expr;
+	Node				  *element;
+	bool				   is_array;
+
+	if (!IsA(expr, ArrayCoerceExpr))
+		return expr;
+	element = (Node *) cast->elemexpr;
+	while (IsA(element, RelabelType))
+		element = (Node *) ((RelabelType *) element)->arg;
+	if (!IsA(element, CaseTestExpr) ||
+		hash_family(fann_label_type(exprType(element), &is_array)) !=
+			hash_family(fann_label_type(cast->resulttype, &is_array)))
+		return expr;
+	return (Node *) cast->arg;
+}
+
 static bool
 find_column(const Matcher *matcher, Node *expr, Oid collation, Operand *operand)
 {
 	IndexOptInfo *index = matcher->index;
+	Node		 *uncast = strip_array_cast(expr);
 
 	for (int i = 1; i < index->nkeycolumns; i++)
 	{
 		Oid own = index->indexcollations[i];
 
 		/* Deterministic collations all agree on equality. */
-		if (!match_index_to_operand(expr, i, index) ||
+		if (!(match_index_to_operand(expr, i, index) ||
+			  match_index_to_operand(uncast, i, index)) ||
 			(collation != own && OidIsValid(own) &&
 			 !(OidIsValid(collation) &&
 			   get_collation_isdeterministic(collation) &&
@@ -209,11 +238,18 @@ static List *
 match_flag(Matcher *matcher, Node *clause)
 {
 	bool	negated = is_notclause(clause);
+	Node   *flag = negated ? (Node *) get_notclausearg(clause) : clause;
 	Operand operand;
 
-	if (!find_column(matcher,
-					 negated ? (Node *) get_notclausearg(clause) : clause,
-					 InvalidOid, &operand))
+	if (IsA(clause, BooleanTest))
+	{
+		const BooleanTest *test = (BooleanTest *) clause;
+
+		negated = test->booltesttype == IS_FALSE;
+		if (negated || test->booltesttype == IS_TRUE)
+			flag = (Node *) test->arg;
+	}
+	if (!find_column(matcher, flag, InvalidOid, &operand))
 		return NIL;
 	return make_condition(
 		matcher, FANN_COND_LABEL, &operand, makeBoolConst(!negated, false),
