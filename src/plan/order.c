@@ -79,6 +79,19 @@ fann_match_order(PlannerInfo *root, IndexOptInfo *index, FannOrder *order)
 }
 
 /*
+ * The planner rewrites min() to a subquery with LIMIT 1, but the user asked for
+ * an exact value.  Only the name of its column gives it away.
+ */
+static bool
+is_rewritten_min(const PlannerInfo *root)
+{
+	const TargetEntry *first = linitial(root->parse->targetList);
+
+	return root->parent_root != NULL && first->resname != NULL &&
+		   strcmp(first->resname, "agg_target") == 0;
+}
+
+/*
  * Does every row of the scan, in its order, count towards the query's LIMIT?
  * Only then can the scan know how many are wanted.  Each partition must be
  * ready to supply them all.
@@ -94,7 +107,7 @@ fann_limit_applies(PlannerInfo *root, RelOptInfo *rel)
 											   rel->top_parent_relids :
 											   rel->relids) &&
 		   query->groupClause == NIL && query->groupingSets == NIL &&
-		   !query->hasAggs && !root->hasHavingQual &&
+		   !is_rewritten_min(root) && !query->hasAggs && !root->hasHavingQual &&
 		   query->distinctClause == NIL && !query->hasWindowFuncs &&
 		   !query->hasTargetSRFs && query->rowMarks == NIL &&
 		   fann_is_runtime_constant(query->limitCount) &&
