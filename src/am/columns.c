@@ -4,12 +4,14 @@
  */
 #include "postgres.h"
 
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/typcache.h"
 
 #include "am/columns.h"
+#include "store/meta.h"
 
 /* pgvector's vector and halfvec, which differ in the coordinates' width. */
 typedef struct StoredVector
@@ -57,7 +59,10 @@ fann_index_space(Relation index)
 			errhint(
 				"Name the vector first, and then the columns to filter by."));
 
+	/* ALTER TYPE can drop the dimensions without rebuilding the index. */
 	getBaseTypeAndTypmod(column->atttypid, &dims);
+	if (dims < 1 && RelationGetNumberOfBlocks(index) > 0)
+		return fann_meta_read(index)->space;
 	if (dims < 1 || dims > FANN_MAX_DIMS)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
