@@ -142,7 +142,8 @@ fann_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	FannScanState	 *state = (FannScanState *) node;
 	const FannSource *source;
 
-	if (state->finder.source == NULL && !es->analyze)
+	/* auto_explain comes after a real run, perhaps with no snapshot left. */
+	if (node->ss.ps.state->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY)
 		route_unexecuted(state);
 	source = state->finder.source;
 	if (source || state->finder.nsources == 1)
