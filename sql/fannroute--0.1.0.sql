@@ -149,6 +149,13 @@ CREATE FUNCTION fannroute.record_edit() RETURNS trigger
 BEGIN
 	IF TG_OP = 'DELETE' THEN
 		NEW := OLD;
+	ELSIF (NEW.index_name, NEW.segment, NEW.matches, NEW.queries, NEW.fell_back, NEW.calibration, NEW.entry)
+		IS DISTINCT FROM
+		(OLD.index_name, OLD.segment, OLD.matches, OLD.queries, OLD.fell_back, OLD.calibration, OLD.entry)
+	THEN
+		RAISE feature_not_supported USING
+			MESSAGE = 'cannot update this column of fannroute.benchmark',
+			HINT = 'Only predicate, band, engine, effort, recall, margin and qps can be edited.';
 	ELSIF NEW.recall <> OLD.recall AND NEW.margin = OLD.margin THEN
 		NEW.margin := 0;	-- it was the margin of the measured recall
 	END IF;
@@ -167,8 +174,11 @@ CREATE TRIGGER record_edit INSTEAD OF UPDATE OR DELETE ON fannroute.benchmark
 CREATE FUNCTION fannroute.forget_old_edits() RETURNS trigger
 	LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	DELETE FROM fannroute.benchmark_edits WHERE calibration NOT IN
-		(SELECT calibration FROM fannroute.indexes, fannroute.measurements(index_name));
+	-- An index that cannot be read just now, such as a locked one, may own any edit.
+	DELETE FROM fannroute.benchmark_edits
+		WHERE calibration NOT IN
+			(SELECT calibration FROM fannroute.indexes, fannroute.measurements(index_name))
+		AND NOT EXISTS (TABLE fannroute.indexes EXCEPT SELECT index_name FROM fannroute.index_stats);
 	RETURN NULL;
 END
 $$;
