@@ -6,6 +6,7 @@ assert check(conn, Search("labels @> '{3}'")) >= 0.9
 """
 
 import contextlib
+import functools
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
@@ -46,13 +47,18 @@ def labels(seed: int) -> list[int]:
     return [label for label in range(1, 13) if chance.random() < 0.5 / label]
 
 
+@functools.cache
+def _row(n: int, dims: int) -> Row:
+    return (n, n % CLUSTERS, labels(n), point(n, dims))
+
+
 def load(
     conn: Connection, rows: int, *, first: int = 1, table: str = "items", dims: int = DIMS
 ) -> None:
     """Add the rows with ids from `first` on. `cluster` follows the geometry; `labels` do not."""
     with conn.cursor().copy(f"COPY {table} (id, cluster, labels, v) FROM STDIN") as copy:
         for n in range(first, first + rows):
-            copy.write_row((n, n % CLUSTERS, labels(n), point(n, dims)))
+            copy.write_row(_row(n, dims))
 
 
 def create(
