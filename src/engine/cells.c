@@ -9,12 +9,20 @@
  *
  * So one reach gives much the same recall whatever the selectivity and k, and
  * however far the matches lie.  A fixed number of cells does not.  Nor does it
- * pay to compare cells with the k-th best score found: on text embeddings, that
+ * pay to go by the k-th best score alone: on text embeddings, that
  * scans several times as many rows for the same recall.
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
+
 #include "engine/cells.h"
+
+/* Enough in few dimensions, where a row strays most along any one line. */
+#define FARTHER_REACH 1.2f
+
+/* A cell is hollow if more than one row in this many is dead. */
+#define HOLLOW_SHARE 3
 
 /* An integer that sorts by score, and tells the position. */
 static inline uint64
@@ -75,6 +83,19 @@ count_matches(const FannSearch *search, uint32 cell, uint32 most)
 	return total;
 }
 
+static bool
+is_hollow(const FannSegment *segment, uint32 cell)
+{
+	uint32 from = segment->cell_starts[cell];
+	uint32 end = segment->cell_starts[cell + 1];
+	uint32 dead = 0;
+
+	for (uint32 row = from; segment->dead && row < end; row = (row | 63) + 1)
+		dead +=
+			pg_popcount64(segment->dead[row / 64] & fann_bit_range(row, end));
+	return dead * HOLLOW_SHARE > end - from && dead < end - from;
+}
+
 /* Rank the nearest cells as such, and return the position of the last. */
 static uint32
 take_nearest(const FannSearch *search, FannCells *cells)
@@ -87,6 +108,7 @@ take_nearest(const FannSearch *search, FannCells *cells)
 	{
 		position = take_winner(tournament, cells->count);
 		cells->ranks[cells->numbers[position]] = FANN_CELL_NEAREST;
+		cells->hollow |= is_hollow(search->segment, cells->numbers[position]);
 		missing -= count_matches(search, cells->numbers[position], missing);
 	}
 	return position;
@@ -115,32 +137,61 @@ score_centroids(const FannSearch *search, FannCells *cells)
 	cells->scores = scores;
 }
 
-/* There must be some cells.  An infinite reach skips none. */
-void
-fann_rank_cells(const FannSearch *search, const float *radii, float reach,
-				FannCells *cells)
+/* Rank the skipped cells within the gap of a score.  Are there any? */
+static bool
+take_within_gap(const FannQuery *query, FannCells cells, float from,
+				FannCellRank rank)
 {
-	bool   by_product = search->query->space.metric == FANN_INNER_PRODUCT;
-	float  norm = search->query->norm;
-	uint8 *ranks = palloc0_array(uint8, search->segment->trailer.ncells);
-	uint32 last;
-	float  last_score;
-	float  last_radius;
+	bool  by_product = query->space.metric == FANN_INNER_PRODUCT;
+	float half_norm = query->norm / 2;
+	float last_radius = cells.radii[cells.numbers[cells.last]];
+	bool  any = false;
 
-	cells->ranks = ranks;
-	score_centroids(search, cells);
-	last = take_nearest(search, cells);
-	last_score = cells->scores[last];
-	last_radius = radii[cells->numbers[last]];
-
-	for (uint32 i = 0, count = cells->count; i < count; i++)
+	for (uint32 i = 0; i < cells.count; i++)
 	{
-		uint16 cell = cells->numbers[i];
-		float  score = cells->scores[i];
-		float  spread = (by_product ? norm / 2 : sqrtf(score)) *
-						Max(radii[cell], last_radius);
-		bool   far = score - last_score > reach * spread;
+		uint16 cell = cells.numbers[i];
+		float  score = cells.scores[i];
+		float  spread = (by_product ? half_norm : sqrtf(score)) *
+						Max(cells.radii[cell], last_radius);
+		bool   taken = !(score - from > cells.reach * spread) &
+					   (cells.ranks[cell] == FANN_CELL_SKIPPED);
 
-		ranks[cell] |= (!far & !ranks[cell]) * FANN_CELL_NEAR;
+		cells.ranks[cell] |= taken * rank;
+		any |= taken;
 	}
+	return any;
+}
+
+/* There must be some cells. */
+void
+fann_rank_cells(const FannSearch *search, FannCells *cells)
+{
+	cells->ranks = palloc0_array(uint8, search->segment->trailer.ncells);
+	score_centroids(search, cells);
+	cells->last = take_nearest(search, cells);
+	take_within_gap(search->query, *cells, cells->scores[cells->last],
+					FANN_CELL_NEAR);
+}
+
+/*
+ * A cell's matches may all lie on its far side, as when the rows around the
+ * query are deleted.  The signs of it are many dead rows there, or a k-th best
+ * that is no better than their average row.  Then the neighbours may be in any
+ * cell that reaches as near.  Returns true if that adds cells.
+ */
+bool
+fann_rank_farther_cells(const FannSearch *search, FannCells *cells)
+{
+	float radius = cells->radii[cells->numbers[cells->last]];
+	float from = fann_topk_limit(search->best);
+
+	/* Under L2, a cell's rows score the radius squared over its centroid. */
+	if (search->query->space.metric != FANN_INNER_PRODUCT)
+		from -= radius * radius;
+	if (from <= cells->scores[cells->last] && !cells->hollow)
+		return false;
+	cells->reach = Max(cells->reach, FARTHER_REACH);
+	return take_within_gap(search->query, *cells,
+						   Max(from, cells->scores[cells->last]),
+						   FANN_CELL_FARTHER);
 }

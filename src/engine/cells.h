@@ -12,19 +12,24 @@ typedef enum FannCellRank
 	FANN_CELL_SKIPPED,
 	FANN_CELL_NEAREST, /* together, these have k matches */
 	FANN_CELL_NEAR,
+	FANN_CELL_FARTHER, /* near, given how far the matches turned out to be */
 } FannCellRank;
 
 typedef struct FannCells
 {
 	/* The caller's: the cells that may have matches. */
-	uint32	count;
-	uint16 *numbers;
+	uint32		 count;
+	uint16		*numbers;
+	const float *radii; /* by cell number */
+	float		 reach; /* if infinite, no cell is skipped */
 
 	float *scores; /* of those cells' centroids */
 	uint8 *ranks;  /* a FannCellRank, by cell number */
+	uint32 last;   /* position of the last of the nearest */
+	bool   hollow; /* VACUUM has emptied much of one of them */
 } FannCells;
 
-extern void fann_rank_cells(const FannSearch *search, const float *radii,
-							float reach, FannCells *cells);
+extern void fann_rank_cells(const FannSearch *search, FannCells *cells);
+extern bool fann_rank_farther_cells(const FannSearch *search, FannCells *cells);
 
 #endif

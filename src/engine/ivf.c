@@ -435,7 +435,7 @@ scan_block(Probe *probe, const FannSignBlock *block, uint32 lanes)
 }
 
 static void
-scan_queue(Probe *probe)
+scan_cells(Probe *probe, FannCellRank rank)
 {
 	FannFile  *file = probe->search->segment->file;
 	FannReader reader = fann_reader(file);
@@ -443,6 +443,7 @@ scan_queue(Probe *probe)
 	uint32	   ahead = PREFETCH_BYTES / size + 1;
 	uint32	   prefetched = 0;
 
+	queue_cells(probe, rank);
 	for (uint32 i = 0; i < probe->nqueued; i++)
 	{
 		if (probe->nprospects + FANN_BLOCK_ROWS > probe->max_prospects)
@@ -466,11 +467,11 @@ probe_cells(Probe *probe)
 	FannSearch *search = probe->search;
 	uint32		k = search->best->uppers.k;
 
-	fann_rank_cells(search, probe->lists->radii,
-					search->effort >= THOROUGH_EFFORT ?
-						INFINITY :
-						(float) search->effort / 100,
-					&probe->cells);
+	probe->cells.radii = probe->lists->radii;
+	probe->cells.reach = search->effort >= THOROUGH_EFFORT ?
+							 INFINITY :
+							 (float) search->effort / 100;
+	fann_rank_cells(search, &probe->cells);
 	fill_table(probe);
 	fill_terms(probe);
 
@@ -479,12 +480,15 @@ probe_cells(Probe *probe)
 	probe->prospects = palloc_array(Prospect, probe->max_prospects);
 	probe->max_queued = 512;
 	probe->queue = palloc_array(QueuedBlock, probe->max_queued);
-	for (FannCellRank rank = FANN_CELL_NEAREST; rank <= FANN_CELL_NEAR; rank++)
-	{
-		queue_cells(probe, rank);
-		scan_queue(probe);
-	}
+
+	scan_cells(probe, FANN_CELL_NEAREST);
+	scan_cells(probe, FANN_CELL_NEAR);
 	refine_prospects(probe);
+	if (fann_rank_farther_cells(search, &probe->cells))
+	{
+		scan_cells(probe, FANN_CELL_FARTHER);
+		refine_prospects(probe);
+	}
 }
 
 static bool

@@ -50,7 +50,8 @@ choose_k(const FannFinder *finder, const FannSource *source, FannAsk ask)
 	double k = ask.rows;
 
 	if (finder->source == NULL && source->pass_rate < 1)
-		k *= Min(1.5 / source->pass_rate, MAX_FIRST_WIDENING);
+		k *= Min(1 + FANN_SPARE_MATCHES * (1 / source->pass_rate - 1),
+				 MAX_FIRST_WIDENING);
 	/* B knows nothing of a smaller k, and the first of ten are found best. */
 	if (!ask.exact)
 		k = Max(k, FANN_CALIBRATED_K);

@@ -39,6 +39,9 @@ typedef struct FannFinder
 	FannFinderStats	 stats;
 } FannFinder;
 
+/* When rows are rejected, ask for this many times as many as should do. */
+#define FANN_SPARE_MATCHES 3.0
+
 /* What is asked of one search. */
 typedef struct FannAsk
 {

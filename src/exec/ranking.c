@@ -28,9 +28,10 @@
 #define MAX_WIDENING 16
 
 /* Once a search wants one match in this many, exact search is as quick. */
-#define EXACT_SHARE 16
+#define EXACT_SHARE 40
 
-/* A later search with this many candidates has them all fetched, by TID. */
+/* A later, exact search with this many candidates has them all fetched, by TID.
+ */
 #define MIN_BULK_FETCH 2048
 
 #define PREFETCH_BATCH 12
@@ -199,7 +200,7 @@ widen(FannRanking *ranking)
 	double	 wanted = ranking->nemitted < ranking->bound ?
 						  (double) ranking->bound :
 						  4.0 * (double) ranking->nemitted;
-	double	 needed = 1.5 * wanted * (double) ranking->nfetched /
+	double	 needed = FANN_SPARE_MATCHES * wanted * (double) ranking->nfetched /
 					  ((double) ranking->npassed + 0.1);
 
 	ask->rows = Min(Max(needed, k * MIN_WIDENING), k * MAX_WIDENING);
@@ -218,7 +219,7 @@ widen(FannRanking *ranking)
 	if (ranking->seen == NULL)
 		ranking->seen =
 			seen_create(ranking->context, ranking->best.count, NULL);
-	for (uint32 i = 0; i < ranking->best.count; i++)
+	for (uint32 i = 0; i < ranking->position; i++)
 	{
 		bool found;
 
@@ -249,7 +250,8 @@ search(FannRanking *ranking)
 	find_candidates(ranking);
 	ranking->position = 0;
 
-	if (ranking->nsearches > 1 && ranking->best.count >= MIN_BULK_FETCH)
+	if (ranking->ask.exact && ranking->nsearches > 1 &&
+		ranking->best.count >= MIN_BULK_FETCH)
 	{
 		fann_topk_sort_by_tid(&ranking->best);
 		while (ranking->position < ranking->best.count)
@@ -276,6 +278,18 @@ frontier(const FannRanking *ranking)
 	return ranking->best.horizon.lower;
 }
 
+/*
+ * An approximate search misses most towards the end of its candidates.  That is
+ * in its recall, unless the rows that we keep all come from there.
+ */
+static bool
+is_past_trust(const FannRanking *ranking)
+{
+	return !ranking->ask.exact && !fann_topk_is_complete(&ranking->best) &&
+		   ranking->nfetched > 2 * ranking->npassed + FANN_CALIBRATED_K &&
+		   ranking->position >= ranking->best.uppers.k / 2;
+}
+
 /* Make so many rows ready, or all that are left. */
 static void
 settle(FannRanking *ranking, int64 count)
@@ -293,7 +307,8 @@ settle(FannRanking *ranking, int64 count)
 			fann_distance_score(space, nearest->distance, nearest->isnull) <=
 				frontier(ranking))
 			append_hit(ranking, &ranking->ready, pop_waiting(ranking));
-		else if (ranking->position < ranking->best.count)
+		else if (ranking->position < ranking->best.count &&
+				 !is_past_trust(ranking))
 			fetch_next_candidate(ranking);
 		else if (fann_topk_is_complete(&ranking->best))
 			break;

@@ -2,25 +2,24 @@
  * calibrate.c
  *	  Measure a segment's part of table B.
  *
- * A query is a sampled filter and the vector of a row, which is held out.
- * Users may send any of the kinds below, so B gets the recall of the worst.
+ * For each predicate and band that the sampled filters reach, each engine runs
+ * the same trials at rising efforts.  Users may send any kind of trial, so B
+ * gets the recall of the worst kind.
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "portability/instr_time.h"
 #include "utils/memutils.h"
 
 #include "router/calibrate.h"
 #include "router/median.h"
 #include "router/sample.h"
-#include "store/posting.h"
+#include "router/trial.h"
 
-#define K			FANN_CALIBRATED_K
-#define MAX_QUERIES (80 * NKINDS)
+#define K		   FANN_CALIBRATED_K
+#define MAX_TRIALS (80 * FANN_NTRIAL_KINDS)
 
 /* For timing prefilter, and where the matches are too few to need more. */
-#define FEW_QUERIES (6 * NKINDS)
+#define FEW_TRIALS	(8 * FANN_NTRIAL_KINDS)
 #define FEW_MATCHES (3 * K)
 
 /* Beyond this many matches, a thorough engine stands in for exact answers. */
@@ -29,182 +28,91 @@
 /* One-sided, for 95% confidence. */
 #define CONFIDENCE_SIGMAS 1.645
 
-/* An engine this many times slower than prefilter gets no more effort. */
+/* Users' queries, and the hard end of a band, may miss this much more. */
+#define MISS_ALLOWANCE 0.25
+
+/* An engine gets no more effort at this recall, or if it is this much slower.
+ */
+#define AMPLE_RECALL	  0.9985
+#define USEFUL_RECALL	  0.95
 #define HOPELESS_SLOWDOWN 2
 
-/* One query's time counts for at most this many times the median. */
+/* One trial's time counts for at most this many times the median. */
 #define MAX_TIME_PER_MEDIAN 8
-
-/* Trial i is of kind i % NKINDS. */
-enum
-{
-	NEAR, /* the row is a match */
-	FAR,  /* it is any row, so the matches are far if labels follow the geometry
-		   */
-	STRAY, /* it is then moved, since queries need not resemble the rows */
-	NKINDS
-};
-
-/* How far a stray query is moved, as a share of the way to another row. */
-#define STRAY_SHARE 0.2
-
-typedef struct Trial
-{
-	const FannFilter *filter;
-	uint32			  row;
-	FannQuery		  query;
-	uint32			  matches;
-	uint32			  nearest;	/* how many rows the true answer has */
-	float			  farthest; /* and its worst score */
-} Trial;
-
-typedef struct Outcome
-{
-	FannSmallest scores;
-	uint32		 matches;
-	double		 seconds;
-	bool		 fell_back;
-} Outcome;
 
 typedef struct Calibrator
 {
 	FannSegment	  *segment;
 	pg_prng_state  random;
-	MemoryContext  scratch; /* for one search */
-	Trial		   trials[MAX_QUERIES];
-	float		  *vectors;
-	int			   ntrials;
+	MemoryContext  group_context;
+	MemoryContext  trial_context;
 	StringInfoData measurements;
+
+	/* The group under way.  Trial i is of kind i % FANN_NTRIAL_KINDS. */
+	FannMeasurement key;
+	uint32			most_matches;
+	int				ntrials;
+	FannTrial		trials[MAX_TRIALS];
+	FannSmallest	truths[MAX_TRIALS]; /* without their values */
 } Calibrator;
 
-/* The outcome's scores are valid until the next search. */
-static Outcome
-run_trial(Calibrator *calibrator, const Trial *trial, const FannEngine *engine,
+/* The outcome's scores are valid until the next. */
+static FannOutcome
+run_trial(Calibrator *calibrator, int number, const FannEngine *engine,
 		  int effort)
 {
-	MemoryContext caller;
-	FannWork	  work = {0};
-	FannSearch	  search = {.segment = calibrator->segment,
-							.query = &trial->query,
-							.filter = trial->filter,
-							.effort = effort,
-							.held_out = trial->row,
-							.work = &work};
-	Outcome		  outcome;
-	instr_time	  start;
-	instr_time	  end;
+	MemoryContext caller = MemoryContextSwitchTo(calibrator->trial_context);
+	FannOutcome	  outcome;
 
-	CHECK_FOR_INTERRUPTS();
-	MemoryContextReset(calibrator->scratch);
-	fann_limit_postings(calibrator->segment);
-	caller = MemoryContextSwitchTo(calibrator->scratch);
-	search.matches = fann_filter_matches(trial->filter, calibrator->segment);
-	search.best = fann_topk_begin(K, NULL);
-
-	INSTR_TIME_SET_CURRENT(start);
-	outcome.fell_back = !fann_search_segment(engine, &search);
-	INSTR_TIME_SET_CURRENT(end);
-
-	INSTR_TIME_SUBTRACT(end, start);
-	outcome.seconds = INSTR_TIME_GET_DOUBLE(end);
-	outcome.scores = search.best->uppers;
-	outcome.matches = search.matches.count;
+	MemoryContextReset(calibrator->trial_context);
+	outcome = fann_run_trial(calibrator->segment, &calibrator->trials[number],
+							 engine, effort);
 	MemoryContextSwitchTo(caller);
 	return outcome;
 }
 
-/* A random ranked row, of the set's if near.  The set has at least one. */
-static uint32
-draw_row(Calibrator *calibrator, const FannRowSet *set, bool near)
-{
-	uint32 nranked = calibrator->segment->trailer.nranked;
-	uint32 rows[256];
-	uint32 from = 0;
-	uint32 row = 0;
-	uint64 skip;
-	uint32 count;
-
-	if (!near || set->count == set->universe)
-		return pg_prng_uint64_range(&calibrator->random, 0, nranked - 1);
-	skip = pg_prng_uint64_range(&calibrator->random, 0, set->count - 1);
-	for (;
-		 (count = fann_rowset_read(set, &from, nranked, rows, lengthof(rows)));
-		 skip -= count)
-	{
-		row = rows[Min(skip, count - 1)];
-		if (skip < count)
-			break;
-	}
-	return row;
-}
-
 static const FannEngine *
-truthful_engine(const FannSegment *segment, uint32 matches)
+truthful_engine(const Calibrator *calibrator)
 {
-	for (int id = 0; matches > MAX_EXACT_MATCHES && id < fann_nengines; id++)
+	for (int id = 0;
+		 calibrator->most_matches > MAX_EXACT_MATCHES && id < fann_nengines;
+		 id++)
 	{
 		if (fann_engines[id]->thorough_effort > 0 &&
-			segment->trailer.engines[id] != 0)
+			calibrator->segment->trailer.engines[id] != 0)
 			return fann_engines[id];
 	}
 	return &fann_prefilter_engine;
 }
 
-/* Add noise that is the same in every direction. */
 static void
-stray(Calibrator *calibrator, float *vector)
+make_trials(Calibrator *calibrator, List *filters)
 {
-	const FannSegment *segment = calibrator->segment;
-	int				   dims = segment->space.dims;
-	float			  *other = palloc_array(float, dims);
-	double			   width;
+	MemoryContext	  caller = MemoryContextSwitchTo(calibrator->group_context);
+	const FannEngine *engine = truthful_engine(calibrator);
 
-	fann_decode_row(segment,
-					pg_prng_uint64_range(&calibrator->random, 0,
-										 segment->trailer.nranked - 1),
-					other);
-	width = STRAY_SHARE * sqrt(12.0 * fann_l2(vector, other, dims) / dims);
-	for (int i = 0; i < dims; i++)
-		vector[i] +=
-			(float) (width * (pg_prng_double(&calibrator->random) - 0.5));
-}
-
-static void
-add_trial(Calibrator *calibrator, const FannFilter *filter)
-{
-	FannSegment *segment = calibrator->segment;
-	int			 number = calibrator->ntrials++;
-	Trial		*trial = &calibrator->trials[number];
-	float *vector = calibrator->vectors + (size_t) number * segment->space.dims;
-	MemoryContext	  caller = MemoryContextSwitchTo(calibrator->scratch);
-	FannRowSet		  matches = fann_filter_matches(filter, segment);
-	const FannEngine *engine = truthful_engine(segment, matches.count);
-	FannSmallest	  truth;
-
-	trial->filter = filter;
-	trial->matches = matches.count;
-	trial->row = draw_row(calibrator, &matches, number % NKINDS == NEAR);
-	fann_decode_row(segment, trial->row, vector);
-	if (number % NKINDS == STRAY)
-		stray(calibrator, vector);
-	trial->query = fann_make_query(segment->space, vector);
+	MemoryContextReset(calibrator->group_context);
+	for (int i = 0; i < calibrator->ntrials; i++)
+	{
+		calibrator->trials[i] = fann_make_trial(
+			calibrator->segment,
+			list_nth(filters, i / FANN_NTRIAL_KINDS % list_length(filters)),
+			i % FANN_NTRIAL_KINDS, &calibrator->random);
+		calibrator->truths[i] =
+			run_trial(calibrator, i, engine, engine->thorough_effort).scores;
+	}
 	MemoryContextSwitchTo(caller);
-
-	truth =
-		run_trial(calibrator, trial, engine, engine->thorough_effort).scores;
-	trial->nearest = truth.count;
-	trial->farthest = truth.limit;
 }
 
 /* By score, so that a row that ties with a true neighbour counts as one. */
 static double
-recall_of(const Trial *trial, const FannSmallest *scores)
+recall_of(const FannSmallest *scores, const FannSmallest *truth)
 {
 	uint32 found = 0;
 
 	for (uint32 i = 0; i < scores->count; i++)
-		found += scores->values[i] <= trial->farthest;
-	return trial->nearest == 0 ? 1 : Min((double) found / trial->nearest, 1);
+		found += scores->values[i] <= truth->limit;
+	return truth->count == 0 ? 1 : Min((double) found / truth->count, 1);
 }
 
 /* The mean, with the times when we lost the CPU or read the disk cut short. */
@@ -219,28 +127,29 @@ typical_seconds(double *seconds, int count)
 	return Max(total / count, 1e-9);
 }
 
-/* Set recall and its margin from the worst kind of trial. */
 static void
 summarize_recall(FannMeasurement *row, const double *recalls)
 {
-	int	   count = row->queries / NKINDS;
+	int	   count = row->queries / FANN_NTRIAL_KINDS;
 	double bound = 1;
 
-	row->recall = 1;
-	for (int kind = 0; kind < NKINDS; kind++)
+	for (int kind = 0; kind < FANN_NTRIAL_KINDS; kind++)
 	{
-		double mean = 0;
+		double sum = 0;
 		double squares = 0;
+		double mean;
 		double error;
 
-		for (int i = kind; i < row->queries; i += NKINDS)
-			mean += recalls[i] / count;
-		for (int i = kind; i < row->queries; i += NKINDS)
+		for (int i = kind; i < row->queries; i += FANN_NTRIAL_KINDS)
+			sum += recalls[i];
+		mean = sum / count;
+		for (int i = kind; i < row->queries; i += FANN_NTRIAL_KINDS)
 			squares += (recalls[i] - mean) * (recalls[i] - mean);
-		/* Allow for a few misses that the trials happened not to show. */
+		/* Allow for three misses that the trials happened not to show. */
 		error = sqrt(squares + 3.0 / (K * K)) / count;
 		row->recall = Min(row->recall, (float) mean);
-		bound = Min(bound, mean - CONFIDENCE_SIGMAS * error);
+		bound = Min(bound, mean - CONFIDENCE_SIGMAS * error -
+							   MISS_ALLOWANCE * (1 - mean));
 	}
 	row->margin = row->recall - (float) bound;
 }
@@ -248,30 +157,37 @@ summarize_recall(FannMeasurement *row, const double *recalls)
 /* One effort runs all the trials before the next, to find caches as users do.
  */
 static FannMeasurement
-measure(Calibrator *calibrator, FannMeasurement row, const FannEngine *engine,
-		int effort)
+measure(Calibrator *calibrator, const FannEngine *engine, int effort)
 {
-	double recalls[MAX_QUERIES];
-	double seconds[MAX_QUERIES];
-	bool   exact = engine == &fann_prefilter_engine;
+	FannMeasurement row = calibrator->key;
+	bool			exact = engine == &fann_prefilter_engine;
+	double			recalls[MAX_TRIALS];
+	double			seconds[MAX_TRIALS];
+	int64			matches = 0;
+	int				fell_back = 0;
+	int				timed = 0;
 
 	row.engine = engine->id;
 	row.effort = effort;
-	row.queries = calibrator->ntrials;
-	if (exact && calibrator->trials[0].matches > MAX_EXACT_MATCHES)
-		row.queries = FEW_QUERIES;
+	row.queries = exact && calibrator->most_matches > MAX_EXACT_MATCHES ?
+					  FEW_TRIALS :
+					  calibrator->ntrials;
 	for (int i = 0; i < row.queries; i++)
 	{
-		const Trial *trial = &calibrator->trials[i];
-		Outcome		 outcome = run_trial(calibrator, trial, engine, effort);
+		FannOutcome outcome = run_trial(calibrator, i, engine, effort);
 
-		recalls[i] = recall_of(trial, &outcome.scores);
-		seconds[i] = outcome.seconds;
-		row.matches += (float) outcome.matches / (float) row.queries;
-		row.fell_back += (float) outcome.fell_back;
+		recalls[i] = recall_of(&outcome.scores, &calibrator->truths[i]);
+		/* Far queries must be right, but are too rare to choose an engine by.
+		 */
+		if (i % FANN_NTRIAL_KINDS == FANN_TRIAL_FAR)
+			continue;
+		seconds[timed++] = outcome.seconds;
+		matches += outcome.matches;
+		fell_back += outcome.fell_back;
 	}
-	row.fell_back /= (float) row.queries;
-	row.qps = (float) (1 / typical_seconds(seconds, row.queries));
+	row.matches = (float) matches / (float) timed;
+	row.fell_back = (float) fell_back / (float) timed;
+	row.qps = (float) (1 / typical_seconds(seconds, timed));
 	row.recall = 1;
 	if (!exact)
 		summarize_recall(&row, recalls);
@@ -281,33 +197,38 @@ measure(Calibrator *calibrator, FannMeasurement row, const FannEngine *engine,
 }
 
 static void
-calibrate_group(Calibrator *calibrator, FannMeasurement key, List *filters)
+measure_efforts(Calibrator *calibrator, const FannEngine *engine,
+				float exact_qps)
 {
-	FannSegment *segment = calibrator->segment;
-	bool		 few = (segment->trailer.nrows >> 2 * key.band) <= FEW_MATCHES;
-	FannMeasurement exact;
-
-	calibrator->ntrials = 0;
-	for (int i = 0; i < (few ? FEW_QUERIES : MAX_QUERIES); i++)
-		add_trial(calibrator,
-				  list_nth(filters, i / NKINDS % list_length(filters)));
-
-	exact = measure(calibrator, key, &fann_prefilter_engine, 0);
-	for (int id = 0; !few && id < fann_nengines; id++)
+	for (int i = 0; i < engine->nefforts; i++)
 	{
-		const FannEngine *engine = fann_engines[id];
+		FannMeasurement row = measure(calibrator, engine, engine->efforts[i]);
 
-		for (int i = 0;
-			 segment->trailer.engines[id] != 0 && i < engine->nefforts; i++)
-		{
-			FannMeasurement row =
-				measure(calibrator, key, engine, engine->efforts[i]);
+		if (row.recall >= AMPLE_RECALL ||
+			(row.recall - row.margin >= USEFUL_RECALL &&
+			 row.qps * HOPELESS_SLOWDOWN < exact_qps))
+			break;
+	}
+}
 
-			if (row.recall >= 0.9985 ||
-				(row.recall - row.margin >= 0.95 &&
-				 row.qps * HOPELESS_SLOWDOWN < exact.qps))
-				break;
-		}
+static void
+calibrate_group(Calibrator *calibrator, int predicate, int band, List *filters)
+{
+	const FannSegmentTrailer *trailer = &calibrator->segment->trailer;
+	float					  exact_qps;
+
+	calibrator->key = (FannMeasurement) {predicate, band};
+	calibrator->most_matches = trailer->nrows >> 2 * band;
+	calibrator->ntrials =
+		calibrator->most_matches > FEW_MATCHES ? MAX_TRIALS : FEW_TRIALS;
+	make_trials(calibrator, filters);
+
+	exact_qps = measure(calibrator, &fann_prefilter_engine, 0).qps;
+	for (int id = 0;
+		 calibrator->most_matches > FEW_MATCHES && id < fann_nengines; id++)
+	{
+		if (trailer->engines[id] != 0)
+			measure_efforts(calibrator, fann_engines[id], exact_qps);
 	}
 }
 
@@ -324,10 +245,10 @@ fann_calibrate(FannSegment *segment)
 	FannFileRef		  result;
 
 	calibrator->segment = segment;
-	calibrator->vectors =
-		palloc_array(float, (size_t) MAX_QUERIES * segment->space.dims);
-	calibrator->scratch = AllocSetContextCreate(context, "fannroute trial",
-												FANN_SEARCH_CONTEXT_SIZES);
+	calibrator->group_context = AllocSetContextCreate(
+		context, "fannroute trials", ALLOCSET_DEFAULT_SIZES);
+	calibrator->trial_context = AllocSetContextCreate(
+		context, "fannroute trial", FANN_SEARCH_CONTEXT_SIZES);
 	pg_prng_seed(&calibrator->random, segment->trailer.nrows);
 	initStringInfo(rows);
 
@@ -337,7 +258,7 @@ fann_calibrate(FannSegment *segment)
 		for (int band = 0; band < FANN_NBANDS; band++)
 		{
 			if (sample->filters[predicate][band] != NIL)
-				calibrate_group(calibrator, (FannMeasurement) {predicate, band},
+				calibrate_group(calibrator, predicate, band,
 								sample->filters[predicate][band]);
 		}
 	}

@@ -35,6 +35,13 @@ fann_set_bit(uint64 *bits, uint32 position)
 	bits[position / 64] |= UINT64CONST(1) << (position % 64);
 }
 
+/* The bits of from's word that lie from there up to end. */
+static inline uint64
+fann_bit_range(uint32 from, uint32 end)
+{
+	return PG_UINT64_MAX >> (64 - Min(end - from, 64)) << (from % 64);
+}
+
 static inline uint64 *
 fann_new_bits(uint32 nbits)
 {

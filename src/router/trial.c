@@ -1,0 +1,164 @@
+/*
+ * trial.c
+ *	  Make up a query for calibration, and run it.
+ *
+ * A filter that keeps away from the query is the hardest case for any engine,
+ * and sampling the labels seldom comes upon one.  So far trials make their own,
+ * by emptying the cells around the query.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "portability/instr_time.h"
+
+#include "router/trial.h"
+#include "store/posting.h"
+
+/* How far a stray query is moved, as a share of the way to another row. */
+#define STRAY_SHARE 0.2
+
+/* The share of the cells that a far trial empties. */
+#define MIN_EMPTIED_SHARE 0.02
+#define MAX_EMPTIED_SHARE 0.4
+
+static uint32
+draw_row(const FannSegment *segment, pg_prng_state *random)
+{
+	return pg_prng_uint64_range(random, 0, segment->trailer.nranked - 1);
+}
+
+/* The filter has a ranked match. */
+static uint32
+draw_match(FannSegment *segment, const FannFilter *filter,
+		   pg_prng_state *random)
+{
+	FannRowSet set = fann_filter_matches(filter, segment);
+	uint64	   skip = pg_prng_uint64_range(random, 0, set.count - 1);
+	uint32	   rows[256];
+	uint32	   from = 0;
+	uint32	   row = 0;
+	uint32	   count;
+
+	if (set.count == set.universe)
+		return draw_row(segment, random);
+	for (; (count = fann_rowset_read(&set, &from, segment->trailer.nranked,
+									 rows, lengthof(rows)));
+		 skip -= count)
+	{
+		row = rows[Min(skip, count - 1)];
+		if (skip < count)
+			break;
+	}
+	return row;
+}
+
+/* Add noise that is the same in every direction. */
+static void
+stray(const FannSegment *segment, float *vector, pg_prng_state *random)
+{
+	int	   dims = segment->space.dims;
+	float *other = palloc_array(float, dims);
+	double width;
+
+	fann_decode_row(segment, draw_row(segment, random), other);
+	width = STRAY_SHARE * sqrt(12.0 * fann_l2(vector, other, dims) / dims);
+	for (int i = 0; i < dims; i++)
+		vector[i] += (float) (width * (pg_prng_double(random) - 0.5));
+	pfree(other);
+}
+
+static bool *
+cells_around(const FannSegment *segment, const FannQuery *query,
+			 pg_prng_state *random)
+{
+	uint32 ncells = segment->trailer.ncells;
+	double share =
+		MIN_EMPTIED_SHARE *
+		pow(MAX_EMPTIED_SHARE / MIN_EMPTIED_SHARE, pg_prng_double(random));
+	FannSmallest nearest = fann_smallest((uint32) (share * ncells) + 2);
+	float		*scores = palloc_array(float, ncells);
+	bool		*around = palloc_array(bool, ncells);
+
+	for (uint32 cell = 0; cell < ncells; cell++)
+	{
+		scores[cell] = fann_code_score(
+			query, fann_code_at(segment->centroids, segment->space.dims, cell));
+		fann_smallest_add(&nearest, scores[cell]);
+	}
+	for (uint32 cell = 0; cell < ncells; cell++)
+		around[cell] = ncells > 1 && scores[cell] < nearest.limit;
+	pfree(scores);
+	return around;
+}
+
+FannTrial
+fann_make_trial(FannSegment *segment, const FannFilter *filter,
+				FannTrialKind kind, pg_prng_state *random)
+{
+	FannTrial trial = {filter};
+	float	 *vector = palloc_array(float, segment->space.dims);
+
+	trial.row = kind == FANN_TRIAL_NEAR ? draw_match(segment, filter, random) :
+										  draw_row(segment, random);
+	fann_decode_row(segment, trial.row, vector);
+	if (kind == FANN_TRIAL_STRAY)
+		stray(segment, vector, random);
+	trial.query = fann_make_query(segment->space, vector);
+	if (kind == FANN_TRIAL_FAR && trial.query.kind == FANN_ROW_RANKED)
+		trial.emptied = cells_around(segment, &trial.query, random);
+	return trial;
+}
+
+/* The segment's dead rows, and those of the emptied cells. */
+static uint64 *
+absent_rows(const FannSegment *segment, const bool *emptied)
+{
+	uint64 *bits = fann_new_bits(segment->trailer.nrows);
+
+	if (segment->dead)
+		memcpy(bits, segment->dead,
+			   fann_bit_words(segment->trailer.nrows) * sizeof(uint64));
+	for (uint32 cell = 0; cell < segment->trailer.ncells; cell++)
+	{
+		uint32 end = segment->cell_starts[cell + 1];
+
+		for (uint32 row = segment->cell_starts[cell];
+			 emptied[cell] && row < end; row = (row | 63) + 1)
+			bits[row / 64] |= fann_bit_range(row, end);
+	}
+	return bits;
+}
+
+/* The segment must be the caller's own, and be thrown away after an error. */
+FannOutcome
+fann_run_trial(FannSegment *segment, const FannTrial *trial,
+			   const FannEngine *engine, int effort)
+{
+	uint64	  *dead = segment->dead;
+	FannWork   work = {0};
+	FannSearch search = {.segment = segment,
+						 .query = &trial->query,
+						 .filter = trial->filter,
+						 .effort = effort,
+						 .held_out = trial->row,
+						 .best = fann_topk_begin(FANN_CALIBRATED_K, NULL),
+						 .work = &work};
+	instr_time start;
+	instr_time end;
+	bool	   finished;
+
+	CHECK_FOR_INTERRUPTS();
+	fann_limit_postings(segment);
+	if (trial->emptied)
+		segment->dead = absent_rows(segment, trial->emptied);
+	search.matches = fann_filter_matches(trial->filter, segment);
+
+	INSTR_TIME_SET_CURRENT(start);
+	finished = fann_search_segment(engine, &search);
+	INSTR_TIME_SET_CURRENT(end);
+
+	segment->dead = dead;
+	INSTR_TIME_SUBTRACT(end, start);
+	return (FannOutcome) {search.best->uppers, search.matches.count,
+						  INSTR_TIME_GET_DOUBLE(end), !finished};
+}
