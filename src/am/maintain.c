@@ -54,8 +54,9 @@ build_engines(FannBuilder *builder, bool quick_only)
 		if (engine->build == NULL || !(wanted & fann_engine_bit(engine)) ||
 			(quick_only && engine->thorough_effort == 0))
 			continue;
-		builder->segment->trailer.engines[id] =
-			engine->build(builder->segment, builder->writer);
+		builder->segment->trailer.engines[id] = engine->build(
+			&(FannBuild) {builder->segment, builder->writer,
+						  fann_build_options(builder->index, engine)});
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);

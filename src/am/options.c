@@ -6,6 +6,7 @@
 
 #include "access/reloptions.h"
 #include "commands/defrem.h"
+#include "utils/memutils.h"
 #include "utils/varlena.h"
 
 #include "am/options.h"
@@ -19,10 +20,17 @@ typedef struct FannOptions
 {
 	int32 vl_len_;
 	int	  engines; /* offset of the string */
+	int	  values[FANN_MAX_ENGINES][FANN_MAX_OPTIONS];
 } FannOptions;
 
 static relopt_kind router_kind;
 static relopt_kind engine_kind;
+
+/* The first is "engines", which the access methods of single engines lack. */
+static relopt_parse_elt table[1 + FANN_MAX_ENGINES * FANN_MAX_OPTIONS] = {
+	{"engines", RELOPT_TYPE_STRING, offsetof(FannOptions, engines)},
+};
+static int table_size = 1;
 
 static void
 report_unknown_engine(const char *name)
@@ -67,6 +75,26 @@ validate_engines(const char *value)
 	parse_engines(value);
 }
 
+static void
+define_build_options(const FannEngine *engine)
+{
+	Assert(engine->noptions <= FANN_MAX_OPTIONS);
+	for (int i = 0; i < engine->noptions; i++)
+	{
+		const FannOption *option = &engine->options[i];
+		char			 *name = MemoryContextStrdup(
+			TopMemoryContext, psprintf("%s_%s", engine->name, option->name));
+		size_t position = engine->id * FANN_MAX_OPTIONS + i;
+
+		add_int_reloption(router_kind | engine_kind, name, option->description,
+						  option->default_value, option->min, option->max,
+						  ShareUpdateExclusiveLock);
+		table[table_size++] = (relopt_parse_elt) {
+			name, RELOPT_TYPE_INT,
+			(int) (offsetof(FannOptions, values) + position * sizeof(int))};
+	}
+}
+
 void
 fann_define_options(void)
 {
@@ -75,25 +103,22 @@ fann_define_options(void)
 	add_string_reloption(router_kind, "engines", "Search engines to build",
 						 DEFAULT_ENGINES, validate_engines,
 						 ShareUpdateExclusiveLock);
+	for (int id = 0; id < fann_nengines; id++)
+		define_build_options(fann_engines[id]);
 }
 
 bytea *
 fann_router_options(Datum reloptions, bool validate)
 {
-	static const relopt_parse_elt table[] = {
-		{"engines", RELOPT_TYPE_STRING, offsetof(FannOptions, engines)},
-	};
-
 	return build_reloptions(reloptions, validate, router_kind,
-							sizeof(FannOptions), table, lengthof(table));
+							sizeof(FannOptions), table, table_size);
 }
 
-/* For the access methods of single engines, which take no option. */
 bytea *
 fann_engine_options(Datum reloptions, bool validate)
 {
 	return build_reloptions(reloptions, validate, engine_kind,
-							sizeof(FannOptions), NULL, 0);
+							sizeof(FannOptions), table + 1, table_size - 1);
 }
 
 FannEngineSet
@@ -107,4 +132,17 @@ fann_index_engines(Relation index)
 	if (options == NULL || options->engines == 0)
 		return parse_engines(DEFAULT_ENGINES);
 	return parse_engines((const char *) options + options->engines);
+}
+
+/* A value for each of the engine's options. */
+const int *
+fann_build_options(Relation index, const FannEngine *engine)
+{
+	const FannOptions *options = (const FannOptions *) index->rd_options;
+	int				  *values = palloc_array(int, engine->noptions);
+
+	for (int i = 0; i < engine->noptions; i++)
+		values[i] = options ? options->values[engine->id][i] :
+							  engine->options[i].default_value;
+	return values;
 }

@@ -168,7 +168,8 @@ verify_segment(const Verifier *verifier, FannSegment *segment)
 	for (int id = 0; id < fann_nengines; id++)
 	{
 		if (segment->trailer.engines[id] != 0 && fann_engines[id]->verify)
-			fann_engines[id]->verify(segment);
+			fann_engines[id]->verify(
+				segment, fann_engine_state(fann_engines[id], segment));
 	}
 }
 

@@ -51,6 +51,26 @@ typedef struct FannSearch
 	FannWork *work;
 } FannSearch;
 
+/* A build parameter.  As an index option, it is called <engine>_<name>. */
+typedef struct FannOption
+{
+	const char *name;
+	const char *description;
+	int			default_value;
+	int			min;
+	int			max;
+} FannOption;
+
+#define FANN_MAX_OPTIONS 6
+
+/* One build of an engine's structure. */
+typedef struct FannBuild
+{
+	FannSegment *segment; /* it has ranked rows, and no dead ones */
+	FannWriter	*writer;  /* what it has written can be read */
+	const int	*options; /* a value for each of the engine's */
+} FannBuild;
+
 typedef struct FannEngine
 {
 	FannEngineId id;
@@ -64,24 +84,32 @@ typedef struct FannEngine
 	 */
 	int thorough_effort;
 
+	const FannOption *options;
+	int				  noptions;
+
 	/*
-	 * Append the engine's structure for a segment with ranked rows, and return
-	 * the offset for its trailer.  What has been written can be read.  The
-	 * current memory context is freed afterwards.
+	 * Append the engine's structure to the segment's file, and return the
+	 * offset for its trailer.  The current memory context is freed afterwards.
 	 */
-	uint64 (*build)(FannSegment *segment, FannWriter *writer);
+	uint64 (*build)(const FannBuild *build);
+
+	/*
+	 * Read from that offset what searches keep in memory, into the current
+	 * context.  Returns NULL if, and only if, the file is overtaken.
+	 */
+	void *(*open)(FannSegment *segment, uint64 offset);
 
 	/*
 	 * Offer ranked matches, each once.  Either leave none out until
 	 * fann_topk_limit() is finite, or offer nothing and return false, to leave
 	 * the search to prefilter.  Take care that no bytes in the file can cause a
-	 * crash or a hang; see file.h.  Allocates in the current memory context, or
-	 * for engine_states in the segment's, and returns holding no buffer.
+	 * crash or a hang; see file.h.  Allocates in the current memory context,
+	 * and returns holding no buffer.
 	 */
-	bool (*search)(FannSearch *search);
+	bool (*search)(FannSearch *search, const void *state);
 
 	/* Check the structure against the segment, with fann_file_damaged(). */
-	void (*verify)(FannSegment *segment);
+	void (*verify)(FannSegment *segment, const void *state);
 } FannEngine;
 
 extern const FannEngine fann_prefilter_engine;
@@ -92,6 +120,8 @@ extern const FannEngine fann_postfilter_engine;
 extern const FannEngine *const fann_engines[]; /* by id */
 extern const int			   fann_nengines;
 extern const FannEngine *fann_engine_named(const char *name);
+extern const void *fann_engine_state(const FannEngine *engine,
+									 FannSegment	  *segment);
 extern FannEngineSet fann_built_engines(const FannSegment *segment);
 
 static inline FannEngineSet

@@ -17,6 +17,7 @@
 #include "port/pg_bitutils.h"
 
 #include "engine/cells.h"
+#include "engine/cover.h"
 #include "engine/lists.h"
 #include "store/posting.h"
 
@@ -37,9 +38,8 @@
 /* Where to find every match of a filter, among other rows. */
 typedef struct Cover
 {
-	List  *lists;	 /* FannLists */
-	List  *unlisted; /* pointers to the terms that have none */
-	uint64 cost;
+	List *lists;	/* FannLists */
+	List *unlisted; /* pointers to the terms that have none */
 } Cover;
 
 /* A list that is being scanned. */
@@ -88,60 +88,15 @@ typedef struct Probe
 	FannSignTable table;
 } Probe;
 
-static const FannLists *
-open_lists(FannSegment *segment)
+static double
+term_cost(FannTerm term, void *arg)
 {
-	if (segment->engine_states[FANN_IVF] == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(segment->context);
+	const Probe	   *probe = arg;
+	const FannList *list = fann_term_list(probe->lists, term);
 
-		segment->engine_states[FANN_IVF] =
-			fann_load_lists(segment, segment->trailer.engines[FANN_IVF]);
-		MemoryContextSwitchTo(caller);
-	}
-	return segment->engine_states[FANN_IVF];
-}
-
-static Cover
-cover_term(const Probe *probe, FannTerm *term)
-{
-	const FannList *list = fann_term_list(probe->lists, *term);
-	uint64			count;
-
-	if (list)
-		return (Cover) {list_make1(unconstify(FannList *, list)), NIL,
-						list->nrows};
-	count = fann_posting(probe->search->segment, *term).count;
-	return (Cover) {NIL, count > 0 ? list_make1(term) : NIL,
-					count * REFINE_COST};
-}
-
-/* An AND is covered by its cheapest part, an OR by all of its parts. */
-static Cover
-cover_filter(const Probe *probe, const FannFilter *filter)
-{
-	int	  nparts = filter->nterms + list_length(filter->children);
-	Cover whole = {NIL, NIL,
-				   filter->kind == FANN_FILTER_OR ? 0 : PG_UINT32_MAX};
-
-	check_stack_depth();
-	for (int i = 0; filter->kind != FANN_FILTER_SUBSET && i < nparts; i++)
-	{
-		Cover part = i < filter->nterms ?
-						 cover_term(probe, &filter->terms[i]) :
-						 cover_filter(probe, list_nth(filter->children,
-													  i - filter->nterms));
-
-		if (filter->kind == FANN_FILTER_OR)
-		{
-			whole.lists = list_concat(whole.lists, part.lists);
-			whole.unlisted = list_concat(whole.unlisted, part.unlisted);
-			whole.cost += part.cost;
-		}
-		else if (part.cost < whole.cost)
-			whole = part;
-	}
-	return whole;
+	return list ? list->nrows :
+				  (double) fann_posting(probe->search->segment, term).count *
+					  REFINE_COST;
 }
 
 static Cover
@@ -150,21 +105,32 @@ choose_cover(Probe *probe)
 	FannSearch		 *search = probe->search;
 	const FannFilter *filter = search->filter;
 	const FannList	 *all = &probe->lists->all;
-	Cover			  cover = cover_filter(probe, filter);
+	FannCover		  terms = fann_cover(filter, term_cost, probe);
+	Cover			  cover = {NIL, NIL};
 	bool only_matches = filter->children == NIL &&
 						search->segment->dead == NULL &&
 						(filter->kind == FANN_FILTER_OR || filter->nterms == 1);
 
 	/* In the list of all, blocks without a match cost next to nothing. */
-	if (cover.cost >=
-		Min(all->nrows, (uint64) search->matches.count * REFINE_COST))
+	if (terms.cost >=
+		Min(all->nrows, (double) search->matches.count * REFINE_COST))
 	{
-		cover = (Cover) {list_make1(unconstify(FannList *, all)), NIL};
+		terms.terms = NIL;
+		cover.lists = list_make1(unconstify(FannList *, all));
 		only_matches = search->matches.count == search->matches.universe;
+	}
+	foreach_ptr(FannTerm, term, terms.terms)
+	{
+		const FannList *list = fann_term_list(probe->lists, *term);
+
+		if (list)
+			cover.lists = lappend(cover.lists, unconstify(FannList *, list));
+		else
+			cover.unlisted = lappend(cover.unlisted, term);
 	}
 	if (!only_matches)
 		probe->match_bits = fann_rowset_bits(&search->matches);
-	if (list_length(cover.lists) + list_length(cover.unlisted) > 1)
+	if (list_length(terms.terms) > 1)
 		probe->taken = fann_new_bits(all->nrows);
 	return cover;
 }
@@ -492,16 +458,14 @@ probe_cells(Probe *probe)
 }
 
 static bool
-ivf_search(FannSearch *search)
+ivf_search(FannSearch *search, const void *state)
 {
 	Probe probe;
 	Cover cover;
 
 	memset(&probe, 0, offsetof(Probe, table));
 	probe.search = search;
-	probe.lists = open_lists(search->segment);
-	if (probe.lists == NULL)
-		return false;
+	probe.lists = state;
 
 	cover = choose_cover(&probe);
 	open_sources(&probe, cover.lists);
@@ -512,11 +476,28 @@ ivf_search(FannSearch *search)
 	return true;
 }
 
-static void
-ivf_verify(FannSegment *segment)
+static uint64
+ivf_build(const FannBuild *build)
 {
-	fann_verify_lists(segment, open_lists(segment));
+	return fann_write_lists(build->segment, build->writer, build->options[0]);
 }
+
+static void *
+ivf_open(FannSegment *segment, uint64 offset)
+{
+	return fann_load_lists(segment, offset);
+}
+
+static void
+ivf_verify(FannSegment *segment, const void *state)
+{
+	fann_verify_lists(segment, state);
+}
+
+static const FannOption ivf_options[] = {
+	{"copies", "Copies of a row's 1-bit code, on average, for lists per label",
+	 8, 0, 100},
+};
 
 static const int ivf_efforts[] = {
 	2, 10, 18, 26, 34, 42, 50, 58, 68, 80, 100, 135, THOROUGH_EFFORT};
@@ -527,7 +508,10 @@ const FannEngine fann_ivf_engine = {
 	.efforts = ivf_efforts,
 	.nefforts = lengthof(ivf_efforts),
 	.thorough_effort = THOROUGH_EFFORT,
-	.build = fann_write_lists,
+	.options = ivf_options,
+	.noptions = lengthof(ivf_options),
+	.build = ivf_build,
+	.open = ivf_open,
 	.search = ivf_search,
 	.verify = ivf_verify,
 };

@@ -30,9 +30,6 @@
 #define MIN_LIST_ROWS  32
 #define MAX_LIST_SHARE 3
 
-/* The size budget, in copies of a code per row.  The longest lists go first. */
-#define MAX_COPIES_PER_ROW 8
-
 /* Stored on disk. */
 typedef struct ListsHeader
 {
@@ -261,14 +258,14 @@ compare_terms(const void *a, const void *b)
 					  ((const FannDictionaryItem *) b)->term);
 }
 
-/* The terms that get lists, ascending. */
+/* The terms that get lists, ascending.  Past the budget, the longest do not. */
 static FannDictionaryItem *
-choose_terms(const FannSegment *segment, uint64 *count)
+choose_terms(const FannSegment *segment, int copies, uint64 *count)
 {
 	const FannSegmentTrailer *trailer = &segment->trailer;
 	FannStream				 *dictionary =
 		fann_stream_open(segment->file, trailer->dictionary);
-	int64				budget = (int64) MAX_COPIES_PER_ROW * trailer->nranked;
+	int64				budget = (int64) copies * trailer->nranked;
 	FannDictionaryItem *items;
 	StringInfoData		worthy;
 
@@ -297,11 +294,12 @@ choose_terms(const FannSegment *segment, uint64 *count)
 }
 
 static void
-write_term_lists(ListWriter *out, ListsHeader *header)
+write_term_lists(ListWriter *out, int copies, ListsHeader *header)
 {
-	FannDictionaryItem *items = choose_terms(out->segment, &header->nterms);
-	FannTerm		   *terms = palloc_array(FannTerm, header->nterms);
-	FannList		   *lists = palloc_array(FannList, header->nterms);
+	FannDictionaryItem *items =
+		choose_terms(out->segment, copies, &header->nterms);
+	FannTerm *terms = palloc_array(FannTerm, header->nterms);
+	FannList *lists = palloc_array(FannList, header->nterms);
 
 	for (uint64 i = 0; i < header->nterms; i++)
 	{
@@ -317,9 +315,12 @@ write_term_lists(ListWriter *out, ListsHeader *header)
 									   header->nterms * sizeof(FannList));
 }
 
-/* Returns the offset for fann_load_lists(). */
+/*
+ * Terms' lists get so many copies of a code per row.  Returns the offset for
+ * fann_load_lists().
+ */
 uint64
-fann_write_lists(FannSegment *segment, FannWriter *writer)
+fann_write_lists(FannSegment *segment, FannWriter *writer, int copies)
 {
 	uint32	   ncells = segment->trailer.ncells;
 	ListWriter out = {segment, writer, fann_sign_bits(segment->space.dims)};
@@ -334,7 +335,7 @@ fann_write_lists(FannSegment *segment, FannWriter *writer)
 	for (uint32 cell = 0; cell < ncells; cell++)
 		radii[cell] = encode_cell(&out, entries, centre, cell);
 	flush_block(&out);
-	write_term_lists(&out, &header);
+	write_term_lists(&out, copies, &header);
 
 	header.centre =
 		fann_write_section(writer, centre, segment->space.dims * sizeof(float));

@@ -38,7 +38,8 @@ typedef struct FannLists
 	FannList *lists;
 } FannLists;
 
-extern uint64 fann_write_lists(FannSegment *segment, FannWriter *writer);
+extern uint64 fann_write_lists(FannSegment *segment, FannWriter *writer,
+							   int copies);
 extern FannLists *fann_load_lists(const FannSegment *segment, uint64 offset);
 extern const FannList *fann_term_list(const FannLists *lists, FannTerm term);
 extern void fann_verify_lists(FannSegment *segment, const FannLists *lists);

@@ -53,7 +53,7 @@ offer_matches(FannSearch *search, uint32 from, uint32 end)
 }
 
 static bool
-prefilter_search(FannSearch *search)
+prefilter_search(FannSearch *search, const void *state)
 {
 	offer_matches(search, 0, search->segment->trailer.nranked);
 	return true;
@@ -68,15 +68,19 @@ fann_search_segment(const FannEngine *engine, FannSearch *search)
 {
 	const FannSegmentTrailer *trailer = &search->segment->trailer;
 	uint32					  last_rows = trailer->nranked + trailer->nwild;
+	const void				 *state;
 	bool					  finished;
 
 	if (search->matches.count == 0)
 		return true;
 	if (search->query->kind != FANN_ROW_RANKED)
 		engine = &fann_prefilter_engine;
-	finished = engine->search(search);
+	state = fann_engine_state(engine, search->segment);
+	if (search->segment->file->overtaken)
+		return true;
+	finished = engine->search(search, state);
 	if (!finished)
-		prefilter_search(search);
+		prefilter_search(search, NULL);
 
 	offer_matches(search, trailer->nranked, last_rows);
 	if (fann_topk_limit(search->best) >= FANN_SCORE_NAN)

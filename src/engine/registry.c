@@ -43,3 +43,18 @@ fann_built_engines(const FannSegment *segment)
 	}
 	return set;
 }
+
+/* What the engine's open() gave, once per segment.  NULL if it has none. */
+const void *
+fann_engine_state(const FannEngine *engine, FannSegment *segment)
+{
+	if (engine->open && segment->engine_states[engine->id] == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(segment->context);
+
+		segment->engine_states[engine->id] =
+			engine->open(segment, segment->trailer.engines[engine->id]);
+		MemoryContextSwitchTo(caller);
+	}
+	return segment->engine_states[engine->id];
+}

@@ -59,7 +59,7 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 
 /* Fill the scan slot from the heap slot, unless they are the same. */
 static void
-load_scan_slot(FannScanState *state, const FannHit *hit)
+load_scan_slot(FannScanState *state, const FannResult *hit)
 {
 	TupleTableSlot *slot = state->base.ss.ss_ScanTupleSlot;
 	int				last = slot->tts_tupleDescriptor->natts - 1;
@@ -82,7 +82,7 @@ load_scan_slot(FannScanState *state, const FannHit *hit)
 
 /* Of the row in the scan slot. */
 static void
-measure_distance(FannScanState *state, FannHit *hit)
+measure_distance(FannScanState *state, FannResult *hit)
 {
 	ExprContext	 *econtext = state->base.ss.ps.ps_ExprContext;
 	MemoryContext caller =
@@ -99,7 +99,7 @@ measure_distance(FannScanState *state, FannHit *hit)
 }
 
 static bool
-fetch_row(FannHit *hit, void *arg)
+fetch_row(FannResult *hit, void *arg)
 {
 	FannScanState *state = arg;
 	ExprContext	  *econtext = state->base.ss.ps.ps_ExprContext;
@@ -196,7 +196,7 @@ static TupleTableSlot *
 next_row(ScanState *node)
 {
 	FannScanState *state = (FannScanState *) node;
-	FannHit		   hit;
+	FannResult	   hit;
 
 	if (state->ranking == NULL)
 		start_scan(state);

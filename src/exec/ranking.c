@@ -55,9 +55,9 @@ typedef struct SeenTid
 
 typedef struct HitArray
 {
-	FannHit *hits;
-	int64	 count;
-	int64	 capacity;
+	FannResult *hits;
+	int64		count;
+	int64		capacity;
 } HitArray;
 
 struct FannRanking
@@ -76,19 +76,19 @@ struct FannRanking
 	int		   nsearches;
 	seen_hash *seen; /* what earlier, approximate searches had us fetch */
 
-	int64	 nfetched;
-	int64	 npassed;
-	int64	 nemitted;
-	HitArray waiting; /* a heap, nearest first */
-	HitArray ready;	  /* in order, from next_ready on */
-	int64	 next_ready;
-	FannHit	 last_emitted;
+	int64	   nfetched;
+	int64	   npassed;
+	int64	   nemitted;
+	HitArray   waiting; /* a heap, nearest first */
+	HitArray   ready;	/* in order, from next_ready on */
+	int64	   next_ready;
+	FannResult last_emitted;
 };
 
 /* The order of ORDER BY.  Older C libraries make float8_lt()'s isnan() a call.
  */
 static inline bool
-is_nearer(const FannHit *a, const FannHit *b)
+is_nearer(const FannResult *a, const FannResult *b)
 {
 	if (a->isnull || b->isnull)
 		return !a->isnull;
@@ -96,12 +96,12 @@ is_nearer(const FannHit *a, const FannHit *b)
 }
 
 static void
-append_hit(FannRanking *ranking, HitArray *array, FannHit hit)
+append_hit(FannRanking *ranking, HitArray *array, FannResult hit)
 {
 	if (array->count == array->capacity)
 	{
-		Size size =
-			(array->capacity = Max(array->capacity * 2, 32)) * sizeof(FannHit);
+		Size size = (array->capacity = Max(array->capacity * 2, 32)) *
+					sizeof(FannResult);
 
 		array->hits = array->hits ? repalloc_huge(array->hits, size) :
 									MemoryContextAlloc(ranking->context, size);
@@ -110,10 +110,10 @@ append_hit(FannRanking *ranking, HitArray *array, FannHit hit)
 }
 
 static void
-push_waiting(FannRanking *ranking, FannHit hit)
+push_waiting(FannRanking *ranking, FannResult hit)
 {
-	int64	 position = ranking->waiting.count;
-	FannHit *hits;
+	int64		position = ranking->waiting.count;
+	FannResult *hits;
 
 	append_hit(ranking, &ranking->waiting, hit);
 	hits = ranking->waiting.hits;
@@ -123,13 +123,13 @@ push_waiting(FannRanking *ranking, FannHit hit)
 	hits[position] = hit;
 }
 
-static FannHit
+static FannResult
 pop_waiting(FannRanking *ranking)
 {
-	FannHit *hits = ranking->waiting.hits;
-	int64	 count = --ranking->waiting.count;
-	FannHit	 nearest = hits[0];
-	int64	 position = 0;
+	FannResult *hits = ranking->waiting.hits;
+	int64		count = --ranking->waiting.count;
+	FannResult	nearest = hits[0];
+	int64		position = 0;
 
 	for (int64 child; (child = 2 * position + 1) < count; position = child)
 	{
@@ -173,7 +173,7 @@ static void
 fetch_next_candidate(FannRanking *ranking)
 {
 	const FannCandidate *next = &ranking->best.candidates[ranking->position];
-	FannHit				 hit = {.tid = next->tid};
+	FannResult			 hit = {.tid = next->tid};
 
 	CHECK_FOR_INTERRUPTS();
 	if (ranking->position % PREFETCH_BATCH == 0)
@@ -301,7 +301,7 @@ settle(FannRanking *ranking, int64 count)
 		search(ranking);
 	while (ranking->ready.count < count)
 	{
-		const FannHit *nearest = ranking->waiting.hits;
+		const FannResult *nearest = ranking->waiting.hits;
 
 		if (ranking->waiting.count > 0 &&
 			fann_distance_score(space, nearest->distance, nearest->isnull) <=
@@ -324,12 +324,12 @@ settle(FannRanking *ranking, int64 count)
 static void
 sort_ready(FannRanking *ranking)
 {
-	FannHit *hits = ranking->ready.hits;
+	FannResult *hits = ranking->ready.hits;
 
 	for (int64 i = 1; i < ranking->ready.count; i++)
 	{
-		FannHit hit = hits[i];
-		int64	position = i;
+		FannResult hit = hits[i];
+		int64	   position = i;
 
 		for (; position > 0 && is_nearer(&hit, &hits[position - 1]); position--)
 			hits[position] = hits[position - 1];
@@ -338,7 +338,7 @@ sort_ready(FannRanking *ranking)
 }
 
 bool
-fann_ranking_next(FannRanking *ranking, FannHit *hit)
+fann_ranking_next(FannRanking *ranking, FannResult *hit)
 {
 	if (ranking->next_ready == ranking->ready.count)
 	{

@@ -8,15 +8,15 @@
 #include "exec/finder.h"
 
 /* A row that is visible and passed the quals. */
-typedef struct FannHit
+typedef struct FannResult
 {
 	double			distance;
 	ItemPointerData tid; /* of the visible version */
 	bool			isnull;
-} FannHit;
+} FannResult;
 
 /* Fetch and recheck the row at hit->tid, and fill in the hit if it passes. */
-typedef bool (*FannFetch)(FannHit *hit, void *arg);
+typedef bool (*FannFetch)(FannResult *hit, void *arg);
 
 #define FANN_NO_BOUND (-1)
 
@@ -27,7 +27,7 @@ extern FannAsk fann_first_ask(int64 bound);
 /* The ranking lives in the current memory context. */
 extern FannRanking *fann_ranking_begin(FannFinder *finder, Relation heap,
 									   int64 bound, FannFetch fetch, void *arg);
-extern bool fann_ranking_next(FannRanking *ranking, FannHit *hit);
+extern bool fann_ranking_next(FannRanking *ranking, FannResult *hit);
 extern bool fann_ranking_is_exhausted(const FannRanking *ranking);
 
 #endif

@@ -24,10 +24,26 @@ is_full(const FannRowSet *set)
 	return set->count == set->universe;
 }
 
+#define ST_SORT			 sort_rows
+#define ST_ELEMENT_TYPE	 uint32
+#define ST_COMPARE(a, b) pg_cmp_u32(*(a), *(b))
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
 static int
 compare_rows(const void *a, const void *b)
 {
 	return pg_cmp_u32(*(const uint32 *) a, *(const uint32 *) b);
+}
+
+/* Sort, drop repeats, and return how many remain. */
+uint32
+fann_sort_rows(uint32 *rows, uint32 count)
+{
+	sort_rows(rows, count);
+	return qunique(rows, count, sizeof(uint32), compare_rows);
 }
 
 /* Bits past the universe must be clear. */
@@ -244,8 +260,7 @@ fann_rowset_unite(uint32 universe, const FannRowSet *sets, int nsets)
 		count += fann_rowset_read(&sets[i], &from, universe, rows + count,
 								  sets[i].count);
 	}
-	qsort(rows, count, sizeof(uint32), compare_rows);
-	count = qunique(rows, count, sizeof(uint32), compare_rows);
+	count = fann_sort_rows(rows, count);
 	return (FannRowSet) {.universe = universe, .count = count, .rows = rows};
 }
 

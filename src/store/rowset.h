@@ -67,6 +67,8 @@ fann_rowset_is_dense(uint32 universe, uint64 count)
 	return count > universe / 64;
 }
 
+extern uint32 fann_sort_rows(uint32 *rows, uint32 count);
+
 extern FannRowSet fann_rowset_from_bits(uint32 universe, const uint64 *bits);
 extern void fann_rowset_free(FannRowSet *set);
 extern const uint64 *fann_rowset_bits(FannRowSet *set);

@@ -1,0 +1,142 @@
+/*
+ * walk.c
+ *	  What the searches of the graph engines have in common.
+ *
+ * The effort is a beam's width, in matches, at k = 10.  There is no cap on a
+ * walk but one of work: it is given up when a scan of the matches would be
+ * done. Nothing is offered until the end, so prefilter can then start afresh.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "engine/walk.h"
+
+/* So short a walk may cost several scans, or few would end in small segments.
+ */
+#define SHORT_WALK		 5000
+#define SHORT_WALK_SCANS 10
+
+/* A node's place in the beam's trail and in both of its heaps. */
+#define BYTES_PER_NODE (sizeof(uint32) + 2 * sizeof(FannHit))
+
+static uint32
+count_ranked_matches(const FannSearch *search)
+{
+	const FannSegmentTrailer *trailer = &search->segment->trailer;
+	uint32					  nmatches = search->matches.count;
+	uint32					  from = trailer->nranked;
+	uint32					  rows[256];
+	uint32					  count;
+
+	while ((count = fann_rowset_read(&search->matches, &from, trailer->nrows,
+									 rows, lengthof(rows))) > 0)
+		nmatches -= count;
+	return nmatches;
+}
+
+/* For the same recall, the margin beyond k need grow only as its root. */
+static uint32
+beam_width(int effort, uint32 k)
+{
+	double width = k <= 10 ? effort : k + (effort - 10) * sqrt(k / 10.0);
+
+	return (uint32) Min(Max(width, k), FANN_MAX_SEGMENT_ROWS);
+}
+
+/* The nodes that a walk may score. */
+static uint32
+walk_budget(uint32 nmatches)
+{
+	uint32 budget = Max(nmatches, Min(nmatches * SHORT_WALK_SCANS, SHORT_WALK));
+
+	return Min(budget, (size_t) work_mem * 1024 / BYTES_PER_NODE);
+}
+
+FannWalk
+fann_walk(FannSearch *search)
+{
+	uint32 nmatches = count_ranked_matches(search);
+
+	return (FannWalk) {
+		.search = search,
+		.target = fann_query_target(search->segment, search->query),
+		.nmatches = nmatches,
+		.width = beam_width(search->effort, search->best->uppers.k),
+		.budget = walk_budget(nmatches),
+		.rows = palloc(0)};
+}
+
+/* A beam that the matches cannot overflow would visit every node. */
+bool
+fann_walk_is_hopeless(const FannWalk *walk, const FannGraph *graph)
+{
+	return walk->width >= walk->nmatches &&
+		   graph->points.count > Min(walk->budget, SHORT_WALK);
+}
+
+/* A beam that wants the matches, for the caller to start. */
+FannBeam
+fann_walk_beam(FannWalk *walk, const FannGraph *graph)
+{
+	FannSearch *search = walk->search;
+	FannBeam	beam = fann_beam(graph, &walk->target, walk->width);
+
+	if (search->matches.count < search->matches.universe)
+		beam.wanted = fann_rowset_bits(&search->matches);
+	beam.absent_row = search->held_out;
+	beam.max_ties = Max(search->best->uppers.k, walk->width / 4);
+	beam.budget = walk->budget;
+	return beam;
+}
+
+/* Run a beam, and keep what it finds.  Returns false if the budget ran out. */
+bool
+fann_walk_run(FannWalk *walk, FannBeam *beam)
+{
+	bool		   finished = fann_beam_run(beam);
+	const FannHit *hits;
+	uint32		   count;
+
+	walk->search->work->codes += beam->nscored;
+	walk->budget -= Min(walk->budget, beam->nscored);
+	if (!finished)
+		return false;
+
+	hits = fann_beam_finish(beam, &count);
+	walk->rows = repalloc_array(walk->rows, uint32, walk->nrows + count);
+	for (uint32 i = 0; i < count; i++)
+		walk->rows[walk->nrows++] =
+			fann_node_row(&beam->graph->points, fann_hit_node(hits[i]));
+	return true;
+}
+
+/* Keep all the ranked matches in a set, for which the engine has no graph. */
+void
+fann_walk_add_rows(FannWalk *walk, const FannRowSet *set)
+{
+	FannRowSet matches = fann_rowset_intersect(*set, walk->search->matches);
+	uint32	   from = 0;
+
+	if (matches.count == 0)
+		return;
+	walk->rows =
+		repalloc_array(walk->rows, uint32, walk->nrows + matches.count);
+	walk->nrows += fann_rowset_read(&matches, &from,
+									walk->search->segment->trailer.nranked,
+									walk->rows + walk->nrows, matches.count);
+}
+
+/* Offer the rows kept, unless they are too few.  Returns the search's result.
+ */
+bool
+fann_walk_offer(FannWalk *walk)
+{
+	FannSearch *search = walk->search;
+	uint32		count = fann_sort_rows(walk->rows, walk->nrows);
+
+	if (count < Min(search->best->uppers.k, walk->nmatches))
+		return false;
+	fann_offer_rows(search, walk->rows, count);
+	return true;
+}

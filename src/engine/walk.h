@@ -1,0 +1,32 @@
+/*
+ * walk.h
+ *	  What the searches of the graph engines have in common.
+ */
+#ifndef FANN_WALK_H
+#define FANN_WALK_H
+
+#include "engine/beam.h"
+#include "engine/engine.h"
+
+/* One search, of one graph or several. */
+typedef struct FannWalk
+{
+	FannSearch *search;
+	FannTarget	target;
+	uint32		nmatches; /* that are ranked */
+	uint32		width;	  /* of a beam: the effort, scaled to k */
+	uint32		budget;	  /* nodes that may yet be scored */
+
+	/* Found so far, perhaps more than once. */
+	uint32 *rows;
+	uint32	nrows;
+} FannWalk;
+
+extern FannWalk fann_walk(FannSearch *search);
+extern bool fann_walk_is_hopeless(const FannWalk *walk, const FannGraph *graph);
+extern FannBeam fann_walk_beam(FannWalk *walk, const FannGraph *graph);
+extern bool fann_walk_run(FannWalk *walk, FannBeam *beam);
+extern void fann_walk_add_rows(FannWalk *walk, const FannRowSet *set);
+extern bool fann_walk_offer(FannWalk *walk);
+
+#endif
