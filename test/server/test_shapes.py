@@ -176,7 +176,8 @@ def truth(conn: Connection, query: str) -> list[tuple[object, ...]]:
 @pytest.mark.parametrize("name", BOUNDED)
 def test_bounded_query(db: Connection, name: str) -> None:
     expected = truth(db, BOUNDED[name])
-    with settings(db, {"enable_sort": "off"}):
+    # The child that has no index must be sorted in any plan.
+    with settings(db, {"enable_sort": name == "inheritance"}):
         with settings(db, {"fannroute.recall_target": 1}):
             assert routed(db, BOUNDED[name]) == expected
             assert db.execute(f"EXPLAIN VERBOSE {BOUNDED[name]}").fetchall()
