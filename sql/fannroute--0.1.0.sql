@@ -27,7 +27,16 @@ BEGIN
 			('fannroute', 'router_handler', 'several engines'),
 			('fann_prefilter', 'engine_handler', 'a scan of the matches'),
 			('fann_ivf', 'engine_handler', 'inverted lists of 1-bit codes'),
-			('fann_postfilter', 'engine_handler', 'an HNSW graph')
+			('fann_postfilter', 'engine_handler', 'an HNSW graph'),
+			('fann_ivfpq', 'engine_handler', 'inverted lists of product-quantized codes'),
+			('fann_ung', 'engine_handler', 'a graph per label set, linked by containment'),
+			('fann_sieve', 'engine_handler', 'an HNSW graph per frequent filter'),
+			('fann_acorn', 'engine_handler', 'a dense graph that is walked through the matches'),
+			('fann_acorn1', 'engine_handler', 'a graph that is walked two hops at a time'),
+			('fann_filtered_vamana', 'engine_handler', 'a graph that is built label by label'),
+			('fann_stitched_vamana', 'engine_handler', 'a graph stitched from one per label'),
+			('fann_nhq', 'engine_handler', 'a graph under a distance that counts labels'),
+			('fann_caps', 'engine_handler', 'cells that are split by frequent labels')
 		) AS methods (name, handler, means)
 	LOOP
 		EXECUTE format('CREATE ACCESS METHOD %I TYPE INDEX HANDLER fannroute.%I',

@@ -137,6 +137,8 @@ score_new_nodes(FannBeam *beam, const uint32 *nodes, uint32 count,
 	beam->nscored += nfresh;
 
 	fann_score_nodes(beam->target, points, fresh, nfresh, scores);
+	if (beam->adjust)
+		beam->adjust(beam, fresh, nfresh, scores);
 	for (uint32 i = 0; i < nfresh; i++)
 		hits[i] = fann_hit(scores[i], fresh[i]);
 	return nfresh;
@@ -217,7 +219,10 @@ fann_beam_run(FannBeam *beam)
 		if (beam->frontier.count > 0)
 			fann_prefetch_links(beam->graph,
 								fann_hit_node(beam->frontier.hits[0]));
-		count = fann_read_links(beam->graph, fann_hit_node(nearest), links);
+		if (beam->expand)
+			count = beam->expand(beam, fann_hit_node(nearest), links);
+		else
+			count = fann_read_links(beam->graph, fann_hit_node(nearest), links);
 		count = score_new_nodes(beam, links, count, hits);
 		for (uint32 i = 0; i < count; i++)
 		{

@@ -20,6 +20,15 @@ typedef enum FannEngineId
 	FANN_PREFILTER,
 	FANN_IVF,
 	FANN_POSTFILTER,
+	FANN_IVFPQ,
+	FANN_UNG,
+	FANN_SIEVE,
+	FANN_ACORN,
+	FANN_ACORN1,
+	FANN_FILTERED_VAMANA,
+	FANN_STITCHED_VAMANA,
+	FANN_NHQ,
+	FANN_CAPS,
 } FannEngineId;
 
 /* A bit per FannEngineId. */
@@ -115,6 +124,15 @@ typedef struct FannEngine
 extern const FannEngine fann_prefilter_engine;
 extern const FannEngine fann_ivf_engine;
 extern const FannEngine fann_postfilter_engine;
+extern const FannEngine fann_ivfpq_engine;
+extern const FannEngine fann_ung_engine;
+extern const FannEngine fann_sieve_engine;
+extern const FannEngine fann_acorn_engine;
+extern const FannEngine fann_acorn1_engine;
+extern const FannEngine fann_filtered_vamana_engine;
+extern const FannEngine fann_stitched_vamana_engine;
+extern const FannEngine fann_nhq_engine;
+extern const FannEngine fann_caps_engine;
 
 /* registry.c */
 extern const FannEngine *const fann_engines[]; /* by id */

@@ -10,6 +10,15 @@ const FannEngine *const fann_engines[] = {
 	[FANN_PREFILTER] = &fann_prefilter_engine,
 	[FANN_IVF] = &fann_ivf_engine,
 	[FANN_POSTFILTER] = &fann_postfilter_engine,
+	[FANN_IVFPQ] = &fann_ivfpq_engine,
+	[FANN_UNG] = &fann_ung_engine,
+	[FANN_SIEVE] = &fann_sieve_engine,
+	[FANN_ACORN] = &fann_acorn_engine,
+	[FANN_ACORN1] = &fann_acorn1_engine,
+	[FANN_FILTERED_VAMANA] = &fann_filtered_vamana_engine,
+	[FANN_STITCHED_VAMANA] = &fann_stitched_vamana_engine,
+	[FANN_NHQ] = &fann_nhq_engine,
+	[FANN_CAPS] = &fann_caps_engine,
 };
 
 const int fann_nengines = lengthof(fann_engines);

@@ -19,7 +19,20 @@ from psycopg.rows import TupleRow
 from cluster import Cluster, Connection
 
 # A new engine joins every test by being named here.
-ENGINES = ("prefilter", "ivf", "postfilter")
+ENGINES = (
+    "prefilter",
+    "ivf",
+    "postfilter",
+    "ivfpq",
+    "ung",
+    "sieve",
+    "acorn",
+    "acorn1",
+    "filtered_vamana",
+    "stitched_vamana",
+    "nhq",
+    "caps",
+)
 ROUTES = ("auto", *ENGINES)
 
 OPERATORS = {"l2": "<->", "ip": "<#>", "cosine": "<=>"}

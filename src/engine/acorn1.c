@@ -1,0 +1,19 @@
+#include "postgres.h"
+
+#include "engine/engine.h"
+
+static bool
+give_up(FannSearch *search, const void *state)
+{
+	return false;
+}
+
+static const int efforts[] = {1};
+
+const FannEngine fann_acorn1_engine = {
+	.id = FANN_ACORN1,
+	.name = "acorn1",
+	.efforts = efforts,
+	.nefforts = lengthof(efforts),
+	.search = give_up,
+};
