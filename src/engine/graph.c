@@ -2,9 +2,10 @@
  * graph.c
  *	  Write, read and check a graph's lists of links.
  *
- * Lists have one size, so finding one takes no lookup.  They are stored in
- * ascending order: rows are in cell order, so a node's neighbors often share a
- * page, and are then scored under one lock.
+ * Lists have one size, so finding one takes no lookup.  Unless their order
+ * means something to the engine, they are stored ascending: rows are in cell
+ * order, so a node's neighbors often share a page, and are then scored under
+ * one lock.
  */
 #include "postgres.h"
 
@@ -33,9 +34,8 @@ list_offset(const FannGraph *graph, uint32 node)
 	return graph->offset + (uint64) node * list_size(graph);
 }
 
-/* Write a graph in which no node has more links than slots. */
-FannGraphRef
-fann_write_graph(FannWriter *writer, const FannGraph *graph, uint32 slots)
+static FannGraphRef
+write_lists(FannWriter *writer, const FannGraph *graph, uint32 slots, bool sort)
 {
 	const char	 padding[CACHE_LINE] = {0};
 	FannGraphRef ref = {.nnodes = graph->points.count, .slots = slots};
@@ -48,10 +48,26 @@ fann_write_graph(FannWriter *writer, const FannGraph *graph, uint32 slots)
 		uint32 count = fann_read_links(graph, node, links);
 
 		Assert(count <= slots);
-		sort_links(links, count);
+		if (sort)
+			sort_links(links, count);
 		fann_write(writer, links, slots * sizeof(uint32));
 	}
 	return ref;
+}
+
+/* Write a graph in which no node has more links than slots. */
+FannGraphRef
+fann_write_graph(FannWriter *writer, const FannGraph *graph, uint32 slots)
+{
+	return write_lists(writer, graph, slots, true);
+}
+
+/* Likewise, but keep each list in its order. */
+FannGraphRef
+fann_write_ordered_graph(FannWriter *writer, const FannGraph *graph,
+						 uint32 slots)
+{
+	return write_lists(writer, graph, slots, false);
 }
 
 /* Returns false if the file is overtaken. */
@@ -135,14 +151,19 @@ fann_mark_reachable(const FannGraph *graph, uint32 start, uint64 *reached,
 	return marked;
 }
 
+/* Sorts the list. */
 static bool
-list_is_valid(const FannGraph *graph, uint32 node, const uint32 *list)
+list_is_valid(const FannGraph *graph, uint32 node, uint32 *list)
 {
-	for (uint32 i = 0; i < graph->slots; i++)
+	uint32 count = graph->slots;
+
+	while (count > 0 && list[count - 1] == FANN_NO_NODE)
+		count--;
+	sort_links(list, count);
+	for (uint32 i = 0; i < count; i++)
 	{
-		if (list[i] != FANN_NO_NODE &&
-			(list[i] >= graph->points.count || list[i] == node ||
-			 (i > 0 && list[i] <= list[i - 1])))
+		if (list[i] >= graph->points.count || list[i] == node ||
+			(i > 0 && list[i] == list[i - 1]))
 			return false;
 	}
 	return true;

@@ -35,6 +35,9 @@ StaticAssertDecl(sizeof(FannGraphRef) == 16, "FannGraphRef changed");
 
 extern FannGraphRef fann_write_graph(FannWriter *writer, const FannGraph *graph,
 									 uint32 slots);
+extern FannGraphRef fann_write_ordered_graph(FannWriter		 *writer,
+											 const FannGraph *graph,
+											 uint32			  slots);
 extern bool fann_open_graph(FannGraph *graph, const FannPoints *points,
 							const FannGraphRef *ref);
 extern uint32 fann_read_links(const FannGraph *graph, uint32 node,

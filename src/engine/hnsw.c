@@ -11,9 +11,6 @@
 
 #include "engine/hnsw.h"
 
-/* Part of the storage format. */
-#define LEVEL_STRIDE 16
-
 #define DESCENT_WIDTH 4
 
 /* Stored on disk. */
@@ -30,28 +27,44 @@ StaticAssertDecl(FANN_MAX_SEGMENT_ROWS <= 1U << 4 * (FANN_MAX_LEVELS + 1),
 static bool
 is_top_level(const FannPoints *points)
 {
-	return points->count <= LEVEL_STRIDE * LEVEL_STRIDE;
+	return points->count <= FANN_LEVEL_STRIDE * FANN_LEVEL_STRIDE;
 }
 
 /* Build and write one level at a time.  Returns the offset to open. */
 uint64
-fann_write_hnsw(FannWriter *writer, const FannPoints *points,
-				const FannGraphOptions *options)
+fann_write_levels(FannWriter *writer, const FannPoints *points,
+				  FannLevelWriter write_level, const void *arg)
 {
 	FannPoints level_points = *points;
 	HnswHeader header = {0};
 
 	for (int level = 0;; level++)
 	{
-		FannGraph graph = fann_build_graph(&level_points, options);
-
-		header.levels[level] =
-			fann_write_graph(writer, &graph, options->degree);
-		pfree(graph.lists);
+		header.levels[level] = write_level(writer, &level_points, arg);
 		if (is_top_level(&level_points))
 			return fann_write_section(writer, &header, sizeof(header));
-		level_points = fann_sample_points(&level_points, LEVEL_STRIDE);
+		level_points = fann_sample_points(&level_points, FANN_LEVEL_STRIDE);
 	}
+}
+
+static FannGraphRef
+write_pruned_level(FannWriter *writer, const FannPoints *points,
+				   const void *arg)
+{
+	const FannGraphOptions *options = arg;
+	FannGraph				graph = fann_build_graph(points, options);
+	FannGraphRef ref = fann_write_graph(writer, &graph, options->degree);
+
+	pfree(graph.lists);
+	return ref;
+}
+
+/* Likewise, with the usual graph on each level. */
+uint64
+fann_write_hnsw(FannWriter *writer, const FannPoints *points,
+				const FannGraphOptions *options)
+{
+	return fann_write_levels(writer, points, write_pruned_level, options);
 }
 
 /* Returns NULL if the file is overtaken. */
@@ -71,7 +84,7 @@ fann_open_hnsw(const FannPoints *points, uint64 offset)
 		hnsw->nlevels++;
 		if (is_top_level(&level_points))
 			return hnsw;
-		level_points = fann_sample_points(&level_points, LEVEL_STRIDE);
+		level_points = fann_sample_points(&level_points, FANN_LEVEL_STRIDE);
 	}
 }
 
@@ -83,11 +96,11 @@ uint32
 fann_hnsw_start(const FannHnsw *hnsw, FannBeam *beam)
 {
 	const FannGraph *top = &hnsw->levels[hnsw->nlevels - 1];
-	uint32			 starts[LEVEL_STRIDE];
+	uint32			 starts[FANN_LEVEL_STRIDE];
 	uint32			 nstarts = 0;
 	uint32			 nscored = 0;
 
-	for (uint32 node = 0; node < top->points.count; node += LEVEL_STRIDE)
+	for (uint32 node = 0; node < top->points.count; node += FANN_LEVEL_STRIDE)
 		starts[nstarts++] = node;
 	for (const FannGraph *graph = top; graph > hnsw->levels; graph--)
 	{
@@ -100,7 +113,7 @@ fann_hnsw_start(const FannHnsw *hnsw, FannBeam *beam)
 		fann_beam_run(&upper);
 		hits = fann_beam_finish(&upper, &nstarts);
 		for (uint32 i = 0; i < nstarts; i++)
-			starts[i] = fann_hit_node(hits[i]) * LEVEL_STRIDE;
+			starts[i] = fann_hit_node(hits[i]) * FANN_LEVEL_STRIDE;
 		nscored += upper.nscored;
 
 		/* Only from node 0 is there sure to be a way to every other. */

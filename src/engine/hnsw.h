@@ -8,7 +8,9 @@
 #include "engine/beam.h"
 #include "engine/graph_build.h"
 
-#define FANN_MAX_LEVELS 5
+/* Part of the storage format. */
+#define FANN_MAX_LEVELS	  5
+#define FANN_LEVEL_STRIDE 16
 
 typedef struct FannHnsw
 {
@@ -16,6 +18,13 @@ typedef struct FannHnsw
 	FannGraph levels[FANN_MAX_LEVELS]; /* the first has every point */
 } FannHnsw;
 
+/* Builds and writes the graph of one level. */
+typedef FannGraphRef (*FannLevelWriter)(FannWriter		 *writer,
+										const FannPoints *points,
+										const void		 *arg);
+
+extern uint64 fann_write_levels(FannWriter *writer, const FannPoints *points,
+								FannLevelWriter write_level, const void *arg);
 extern uint64 fann_write_hnsw(FannWriter *writer, const FannPoints *points,
 							  const FannGraphOptions *options);
 extern FannHnsw *fann_open_hnsw(const FannPoints *points, uint64 offset);
