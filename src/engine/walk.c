@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 
 #include "engine/walk.h"
 
@@ -88,6 +89,50 @@ fann_walk_beam(FannWalk *walk, const FannGraph *graph)
 	beam.max_ties = Max(search->best->uppers.k, walk->width / 4);
 	beam.budget = walk->budget;
 	return beam;
+}
+
+/* Replace ascending ranks among some bits with those bits' positions. */
+static void
+select_bits(const uint64 *bits, uint32 *ranks, uint32 count)
+{
+	uint32 word = 0;
+	uint32 before = 0;
+
+	for (uint32 i = 0; i < count; i++)
+	{
+		uint64 rest;
+
+		for (uint32 ones;
+			 before + (ones = pg_popcount64(bits[word])) <= ranks[i]; word++)
+			before += ones;
+		rest = bits[word];
+		for (uint32 rank = before; rank < ranks[i]; rank++)
+			rest &= rest - 1;
+		ranks[i] = word * 64 + pg_rightmost_one_pos64(rest);
+	}
+}
+
+/*
+ * Start a beam on a graph of all the ranked rows from up to count matches. They
+ * are evenly spaced, and so spread over the cells.
+ */
+void
+fann_walk_start_at_matches(FannWalk *walk, FannBeam *beam, uint32 count)
+{
+	const FannRowSet *matches = &walk->search->matches;
+	uint32			  starts[FANN_MAX_SLOTS];
+
+	Assert(count <= FANN_MAX_SLOTS);
+	count = Min(count, walk->nmatches);
+	for (uint32 i = 0; i < count; i++)
+	{
+		uint32 rank = (uint64) walk->nmatches * (2 * i + 1) / 2 / count;
+
+		starts[i] = matches->rows ? matches->rows[rank] : rank;
+	}
+	if (matches->rows == NULL && matches->count < matches->universe)
+		select_bits(matches->bits, starts, count);
+	fann_beam_start(beam, starts, count);
 }
 
 /* Run a beam, and keep what it finds.  Returns false if the budget ran out. */

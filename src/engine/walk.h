@@ -25,6 +25,8 @@ typedef struct FannWalk
 extern FannWalk fann_walk(FannSearch *search);
 extern bool fann_walk_is_hopeless(const FannWalk *walk, const FannGraph *graph);
 extern FannBeam fann_walk_beam(FannWalk *walk, const FannGraph *graph);
+extern void fann_walk_start_at_matches(FannWalk *walk, FannBeam *beam,
+									   uint32 count);
 extern bool fann_walk_run(FannWalk *walk, FannBeam *beam);
 extern void fann_walk_add_rows(FannWalk *walk, const FannRowSet *set);
 extern bool fann_walk_offer(FannWalk *walk);
