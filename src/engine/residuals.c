@@ -1,0 +1,87 @@
+/*
+ * residuals.c
+ *	  A segment's rows as seen from their cells' centroids, for builds.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "engine/residuals.h"
+#include "kernel/distance.h"
+
+/* The segment must have ranked rows. */
+FannResiduals
+fann_residuals_open(const FannSegment *segment)
+{
+	FannResiduals residuals = {fann_entries_open(segment), 0,
+							   palloc_array(float, segment->space.dims)};
+
+	fann_decode(segment->centroids, segment->space.dims, residuals.centroid);
+	return residuals;
+}
+
+/*
+ * Get a ranked row less its centroid, and return the squared length of that.
+ * Rows must be read in ascending order.
+ */
+float
+fann_read_residual(FannResiduals *residuals, uint32 row, float *residual)
+{
+	const FannSegment *segment = residuals->entries->segment;
+	int				   dims = segment->space.dims;
+
+	while (row >= segment->cell_starts[residuals->cell + 1])
+	{
+		fann_pause();
+		fann_decode(fann_code_at(segment->centroids, dims, ++residuals->cell),
+					dims, residuals->centroid);
+	}
+	fann_decode(fann_row_code(fann_read_row(residuals->entries, row)), dims,
+				residual);
+	for (int i = 0; i < dims; i++)
+		residual[i] -= residuals->centroid[i];
+	return fann_dot(residual, residual, dims);
+}
+
+/* By cell, the root mean square of the residuals' lengths. */
+float *
+fann_cell_radii(const FannSegment *segment)
+{
+	FannResiduals residuals = fann_residuals_open(segment);
+	float		 *residual = palloc_array(float, segment->space.dims);
+	float		 *radii = palloc_array(float, segment->trailer.ncells);
+
+	for (uint32 cell = 0; cell < segment->trailer.ncells; cell++)
+	{
+		uint32 first = segment->cell_starts[cell];
+		uint32 count = segment->cell_starts[cell + 1] - first;
+		double squares = 0;
+
+		for (uint32 row = first; row < first + count; row++)
+			squares += fann_read_residual(&residuals, row, residual);
+		radii[cell] = (float) sqrt(squares / Max(count, 1));
+	}
+	return radii;
+}
+
+/* About the mean of the ranked rows. */
+float *
+fann_segment_centre(const FannSegment *segment)
+{
+	int	   dims = segment->space.dims;
+	float *centre = palloc0_array(float, dims);
+	float *centroid = palloc_array(float, dims);
+
+	for (uint32 cell = 0; cell < segment->trailer.ncells; cell++)
+	{
+		float weight = (float) (segment->cell_starts[cell + 1] -
+								segment->cell_starts[cell]) /
+					   (float) segment->trailer.nranked;
+
+		fann_decode(fann_code_at(segment->centroids, dims, cell), dims,
+					centroid);
+		for (int i = 0; i < dims; i++)
+			centre[i] += weight * centroid[i];
+	}
+	return centre;
+}
