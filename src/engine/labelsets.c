@@ -31,9 +31,9 @@ read_rows(const FannSegment *segment, FannLabel *label)
 	return rows;
 }
 
-/* Find the labels, and count each row's in starts. */
+/* List the terms with enough rows, of the kinds up to the last. */
 static void
-choose_labels(FannLabelSets *sets, uint32 min_rows)
+choose_labels(FannLabelSets *sets, FannTermKind last_kind, uint32 min_rows)
 {
 	const FannSegment *segment = sets->segment;
 	FannStream		  *dictionary =
@@ -44,27 +44,22 @@ choose_labels(FannLabelSets *sets, uint32 min_rows)
 	for (uint64 i = 0; i < segment->trailer.nterms; i++)
 	{
 		FannLabel label;
-		uint32	 *rows;
 
 		fann_stream_read(dictionary, &label.item, sizeof(label.item));
-		if (fann_term_kind(label.item.term) != FANN_TERM_LABEL)
+		if (fann_term_kind(label.item.term) > last_kind)
 			break;
 		if (label.item.count < min_rows)
 			continue;
-		rows = read_rows(segment, &label);
-		if (label.nrows >= min_rows)
+		pfree(read_rows(segment, &label));
+		if (label.nrows < min_rows)
+			continue;
+		if (sets->nlabels == capacity)
 		{
-			if (sets->nlabels == capacity)
-			{
-				capacity *= 2;
-				sets->labels =
-					repalloc_huge(sets->labels, capacity * sizeof(FannLabel));
-			}
-			sets->labels[sets->nlabels++] = label;
-			for (uint32 j = 0; j < label.nrows; j++)
-				sets->starts[rows[j]]++;
+			capacity *= 2;
+			sets->labels =
+				repalloc_huge(sets->labels, capacity * sizeof(FannLabel));
 		}
-		pfree(rows);
+		sets->labels[sets->nlabels++] = label;
 	}
 	pfree(dictionary);
 }
@@ -80,17 +75,38 @@ compare_labels(const void *a, const void *b)
 	return pg_cmp_u64(first->item.term, second->item.term);
 }
 
-/* Load the labels that are on at least min_rows ranked rows, and on some. */
-FannLabelSets *
-fann_load_label_sets(const FannSegment *segment, uint32 min_rows)
+static void
+drop_commonest(FannLabelSets *sets, uint64 max_pairs)
+{
+	uint32 first = sets->nlabels;
+
+	while (first > 0 && sets->labels[first - 1].nrows <= max_pairs)
+		max_pairs -= sets->labels[--first].nrows;
+	sets->labels += first;
+	sets->nlabels -= first;
+}
+
+static FannLabelSets *
+load_sets(const FannSegment *segment, FannTermKind last_kind, uint32 min_rows,
+		  uint64 max_pairs)
 {
 	FannLabelSets *sets = palloc0_object(FannLabelSets);
 	uint32		   nrows = segment->trailer.nranked;
 
 	sets->segment = segment;
-	sets->starts = palloc0_array(uint64, nrows + 1);
-	choose_labels(sets, Max(min_rows, 1));
+	choose_labels(sets, last_kind, Max(min_rows, 1));
 	qsort(sets->labels, sets->nlabels, sizeof(FannLabel), compare_labels);
+	drop_commonest(sets, max_pairs);
+
+	sets->starts = palloc0_array(uint64, nrows + 1);
+	for (uint32 label = 0; label < sets->nlabels; label++)
+	{
+		uint32 *rows = fann_label_rows(sets, label);
+
+		for (uint32 i = 0; i < sets->labels[label].nrows; i++)
+			sets->starts[rows[i]]++;
+		pfree(rows);
+	}
 
 	/* Fill each row's ids from their end, which moves back to their start. */
 	for (uint32 row = 0; row < nrows; row++)
@@ -106,6 +122,24 @@ fann_load_label_sets(const FannSegment *segment, uint32 min_rows)
 		pfree(rows);
 	}
 	return sets;
+}
+
+/* Load the labels that are on at least min_rows ranked rows, and on some. */
+FannLabelSets *
+fann_load_label_sets(const FannSegment *segment, uint32 min_rows)
+{
+	return load_sets(segment, FANN_TERM_LABEL, min_rows, PG_UINT64_MAX);
+}
+
+/*
+ * Likewise, but an array's whole set counts as a label too, and the commonest
+ * are left out until the rows have at most max_pairs labels in all.
+ */
+FannLabelSets *
+fann_load_term_sets(const FannSegment *segment, uint32 min_rows,
+					uint64 max_pairs)
+{
+	return load_sets(segment, FANN_TERM_SET, min_rows, max_pairs);
 }
 
 /* A label's ranked rows, ascending, in new memory. */
