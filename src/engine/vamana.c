@@ -1,0 +1,271 @@
+/*
+ * vamana.c
+ *	  Search and check the graph of filtered_vamana or stitched_vamana.
+ *
+ * The paper's search serves a label or an OR of labels, by walking only the
+ * rows that have one.  We find labels that cover the filter, whatever it is,
+ * walk their rows, and count the matches alone towards the beam's width.  So an
+ * AND walks its rarest label.  A label too rare for a subgraph is scanned, and
+ * a filter that has no cover walks the whole graph.
+ */
+#include "postgres.h"
+
+#include "engine/cover.h"
+#include "engine/vamana.h"
+#include "engine/walk.h"
+#include "store/posting.h"
+#include "store/term.h"
+
+/* About how many rows a walk scores for each that it must find. */
+#define SCORED_PER_FOUND 8
+
+/* With no upper levels, it takes many starts to land in the right cluster. */
+#define STARTS_PER_ROOT_OF_MATCHES 0.5
+
+typedef struct Vamana
+{
+	FannVamanaHeader header;
+	FannGraph		 graph;
+	FannTerm		*terms;
+	uint32			*bounds;
+	uint32			*starts;
+} Vamana;
+
+/* Where one search goes. */
+typedef struct Route
+{
+	FannSegment	 *segment;
+	const Vamana *vamana;
+	List		 *labels; /* to walk, by position in terms */
+	FannRowSet	  walked;
+	FannRowSet	  scanned;
+} Route;
+
+const int fann_vamana_efforts[] = {10, 16, 24, 36, 54, 80, 120, 200, 400, 800};
+
+static bool
+directory_is_valid(const Vamana *vamana)
+{
+	for (uint32 i = 0; i < vamana->header.nterms; i++)
+	{
+		if (vamana->bounds[i] >= vamana->bounds[i + 1] ||
+			(i > 0 && vamana->terms[i - 1] >= vamana->terms[i]))
+			return false;
+	}
+	for (uint32 i = 0; i < vamana->bounds[vamana->header.nterms]; i++)
+	{
+		if (vamana->starts[i] >= vamana->graph.points.count)
+			return false;
+	}
+	return true;
+}
+
+void *
+fann_open_vamana(FannSegment *segment, uint64 offset)
+{
+	FannFile		 *file = segment->file;
+	FannPoints		  points = fann_ranked_points(segment);
+	Vamana			 *vamana = palloc0_object(Vamana);
+	FannVamanaHeader *header = &vamana->header;
+
+	fann_file_read(file, offset, sizeof(*header), header);
+	if (!fann_open_graph(&vamana->graph, &points, &header->graph))
+		return NULL;
+	vamana->terms =
+		fann_file_load(file, header->terms, header->nterms, sizeof(FannTerm));
+	vamana->bounds = fann_file_load(
+		file, header->bounds, (uint64) header->nterms + 1, sizeof(uint32));
+	if (file->overtaken)
+		return NULL;
+	vamana->starts = fann_file_load(
+		file, header->starts, vamana->bounds[header->nterms], sizeof(uint32));
+	if (file->overtaken)
+		return NULL;
+	if (!directory_is_valid(vamana))
+		fann_file_damaged(file, "invalid starts for its labels");
+	return vamana;
+}
+
+/* For a beam whose arg has a bit for each row that it may visit. */
+uint32
+fann_expand_within(FannBeam *beam, uint32 node, uint32 *nodes)
+{
+	uint32 count = fann_read_links(beam->graph, node, nodes);
+	uint32 kept = 0;
+
+	for (uint32 i = 0; i < count; i++)
+	{
+		nodes[kept] = nodes[i];
+		kept += fann_test_bit(beam->arg, nodes[i]);
+	}
+	return kept;
+}
+
+/* A term's position among those with a subgraph, or -1. */
+static int
+find_label(const Vamana *vamana, FannTerm term)
+{
+	uint32 nterms = vamana->header.nterms;
+	uint32 position = fann_find_term(vamana->terms, nterms, term);
+
+	return position < nterms && vamana->terms[position] == term ?
+			   (int) position :
+			   -1;
+}
+
+/* The commonest labels may have gone without a subgraph. */
+static double
+term_cost(FannTerm term, void *arg)
+{
+	const Route *route = arg;
+	uint32		 count = fann_posting(route->segment, term).count;
+
+	if (count >= route->vamana->header.min_rows &&
+		find_label(route->vamana, term) < 0)
+		return INFINITY;
+	return count;
+}
+
+/* Divide a cover into the labels to walk and those to scan. */
+static void
+follow_cover(Route *route, const FannCover *cover)
+{
+	uint32		nrows = route->segment->trailer.nrows;
+	FannRowSet *walked = palloc_array(FannRowSet, list_length(cover->terms));
+	FannRowSet *scanned = palloc_array(FannRowSet, list_length(cover->terms));
+	int			nwalked = 0;
+	int			nscanned = 0;
+
+	foreach_ptr(FannTerm, term, cover->terms)
+	{
+		FannRowSet rows = fann_posting(route->segment, *term);
+		int		   label = find_label(route->vamana, *term);
+
+		if (label < 0)
+			scanned[nscanned++] = rows;
+		else
+		{
+			walked[nwalked++] = rows;
+			route->labels = lappend_int(route->labels, label);
+		}
+	}
+	route->walked = fann_rowset_unite(nrows, walked, nwalked);
+	route->scanned = fann_rowset_unite(nrows, scanned, nscanned);
+}
+
+/* The rows that a walk must pass among so many, to fill its beam. */
+static double
+rows_to_pass(const FannWalk *walk, uint32 nrows)
+{
+	return (double) walk->width * nrows / Max(walk->nmatches, 1);
+}
+
+static Route
+plan_route(const Vamana *vamana, const FannWalk *walk)
+{
+	FannSegment *segment = walk->search->segment;
+	uint32		 nrows = segment->trailer.nrows;
+	Route		 whole = {segment, vamana, NIL, fann_all_rows(nrows),
+						  fann_no_rows(nrows)};
+	Route		 route = whole;
+	FannCover	 cover = fann_cover(walk->search->filter, term_cost, &route);
+
+	if (isinf(cover.cost))
+		return whole;
+	follow_cover(&route, &cover);
+
+	/* Many rare labels may take longer to scan than the other rows to pass. */
+	if (Min(route.scanned.count, walk->nmatches) >
+		SCORED_PER_FOUND * rows_to_pass(walk, nrows - route.walked.count))
+		return whole;
+	return route;
+}
+
+static void
+start_at_labels(const Route *route, FannBeam *beam)
+{
+	const Vamana *vamana = route->vamana;
+
+	foreach_int(label, route->labels)
+	{
+		uint32 end = vamana->bounds[label + 1];
+
+		for (uint32 i = vamana->bounds[label]; i < end; i += FANN_MAX_SLOTS)
+			fann_beam_start(beam, vamana->starts + i,
+							Min(end - i, FANN_MAX_SLOTS));
+	}
+}
+
+bool
+fann_search_vamana(FannSearch *search, const void *state)
+{
+	const Vamana *vamana = state;
+	FannWalk	  walk = fann_walk(search);
+	Route		  route = plan_route(vamana, &walk);
+	uint32		  root = 0;
+	FannBeam	  beam;
+
+	if (route.walked.count == 0 || Min(rows_to_pass(&walk, route.walked.count),
+									   route.walked.count) > walk.budget)
+		return false;
+
+	beam = fann_walk_beam(&walk, &vamana->graph);
+	if (route.labels == NIL)
+		fann_beam_start(&beam, &root, 1);
+	else
+	{
+		beam.expand = fann_expand_within;
+		beam.arg = unconstify(uint64 *, fann_rowset_bits(&route.walked));
+		start_at_labels(&route, &beam);
+	}
+	fann_walk_start_at_matches(
+		&walk, &beam,
+		(uint32) Min(STARTS_PER_ROOT_OF_MATCHES * sqrt(walk.nmatches) + 1,
+					 FANN_MAX_SLOTS));
+	if (!fann_walk_run(&walk, &beam))
+		return false;
+	fann_walk_add_rows(&walk, &route.scanned);
+	return fann_walk_offer(&walk);
+}
+
+/* Reached must have every bit set, and is left so. */
+static bool
+label_is_connected(FannSegment *segment, const Vamana *vamana, uint32 label,
+				   uint64 *reached, uint32 *stack)
+{
+	FannRowSet set = fann_posting(segment, vamana->terms[label]);
+	uint32	   from = 0;
+	uint32 unreached = fann_rowset_read(&set, &from, segment->trailer.nranked,
+										stack, segment->trailer.nranked);
+
+	for (uint32 i = 0; i < unreached; i++)
+		fann_clear_bit(reached, stack[i]);
+	for (uint32 i = vamana->bounds[label]; i < vamana->bounds[label + 1]; i++)
+	{
+		if (fann_test_bit(reached, vamana->starts[i]))
+			return false;
+		unreached -= fann_mark_reachable(&vamana->graph, vamana->starts[i],
+										 reached, stack);
+	}
+	return unreached == 0;
+}
+
+void
+fann_verify_vamana(FannSegment *segment, const void *state)
+{
+	const Vamana *vamana = state;
+	uint32		  nrows = vamana->graph.points.count;
+	uint64		 *reached = fann_new_bits(nrows);
+	uint32		 *stack = palloc_array(uint32, nrows);
+
+	fann_verify_graph(&vamana->graph);
+	memset(reached, 0xFF, fann_bit_words(nrows) * sizeof(uint64));
+	for (uint32 label = 0; label < vamana->header.nterms; label++)
+	{
+		if (!label_is_connected(segment, vamana, label, reached, stack))
+			fann_file_damaged(segment->file, "a label with unreachable rows");
+		fann_limit_postings(segment);
+	}
+	pfree(stack);
+	pfree(reached);
+}
