@@ -16,6 +16,7 @@
 
 #include "am/maintain.h"
 #include "am/options.h"
+#include "am/sieve_option.h"
 #include "router/calibrate.h"
 #include "store/lock.h"
 #include "store/store.h"
@@ -39,8 +40,17 @@
 #define MAX_SEALED_PAGES \
 	(FANN_MAX_SEGMENT_ROWS / (FANN_PAYLOAD_SIZE / fann_entry_size(1, 0)))
 
+/* One call of fann_merge_major(). */
+typedef struct MajorMerge
+{
+	bool		 everything;
+	FannWorkload workload;
+	bool		 merged; /* some segment has been written */
+} MajorMerge;
+
 static void
-build_engines(FannBuilder *builder, bool quick_only)
+build_engines(FannBuilder *builder, bool quick_only,
+			  const FannWorkload *workload)
 {
 	FannEngineSet wanted = fann_index_engines(builder->index);
 	MemoryContext context = AllocSetContextCreate(
@@ -54,9 +64,9 @@ build_engines(FannBuilder *builder, bool quick_only)
 		if (engine->build == NULL || !(wanted & fann_engine_bit(engine)) ||
 			(quick_only && engine->thorough_effort == 0))
 			continue;
-		builder->segment->trailer.engines[id] = engine->build(
-			&(FannBuild) {builder->segment, builder->writer,
-						  fann_build_options(builder->index, engine)});
+		builder->segment->trailer.engines[id] = engine->build(&(FannBuild) {
+			builder->segment, builder->writer,
+			fann_build_options(builder->index, engine), workload});
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);
@@ -64,7 +74,7 @@ build_engines(FannBuilder *builder, bool quick_only)
 }
 
 static void
-finish_merge(FannMerge *merge, FannDraft draft)
+finish_merge(FannMerge *merge, FannDraft draft, const FannWorkload *workload)
 {
 	FannBuilder	  *builder = merge->builder;
 	Relation	   index = builder->index;
@@ -79,7 +89,7 @@ finish_merge(FannMerge *merge, FannDraft draft)
 	}
 
 	fann_builder_write(builder, draft);
-	build_engines(builder, draft == FANN_DRAFT_MINOR);
+	build_engines(builder, draft == FANN_DRAFT_MINOR, workload);
 	result = fann_builder_end(builder);
 	if (draft == FANN_DRAFT_MAJOR)
 	{
@@ -91,11 +101,14 @@ finish_merge(FannMerge *merge, FannDraft draft)
 	fann_merge_publish(merge, index, &result);
 }
 
-/* The caller must have the maintenance lock, or be building the index. */
+/* For the build of an index, which has no history of queries yet. */
 void
 fann_finish_major_merge(FannMerge *merge)
 {
-	finish_merge(merge, FANN_DRAFT_MAJOR);
+	FannWorkload workload = {
+		.supplied = fann_supplied_filters(merge->builder->index, ERROR)};
+
+	finish_merge(merge, FANN_DRAFT_MAJOR, &workload);
 }
 
 /* The small segments to merge with so many pages of the tail. */
@@ -145,7 +158,7 @@ fann_merge_minor(Relation index)
 			fann_merge_add_segment(
 				merge, fann_segment_open(index, meta->space, ref, false));
 		fann_merge_add_tail(merge, npages);
-		finish_merge(merge, FANN_DRAFT_MINOR);
+		finish_merge(merge, FANN_DRAFT_MINOR, NULL);
 	}
 	fann_unlock_seal(index);
 }
@@ -167,7 +180,7 @@ seal_whole_tail(Relation index)
 
 		fann_merge_add_tail(merge,
 							Min(end - meta->tail_first, MAX_SEALED_PAGES));
-		finish_merge(merge, FANN_DRAFT_MINOR);
+		finish_merge(merge, FANN_DRAFT_MINOR, NULL);
 	}
 	fann_unlock_seal(index);
 }
@@ -184,10 +197,22 @@ needs_rewriting(const FannSegment *segment, FannEngineSet engines,
 			fann_built_engines(segment) != engines);
 }
 
+/* Only compact() rewrites a segment just to give sieve other graphs. */
+static bool
+needs_refitting(FannSegment *segment, const MajorMerge *major)
+{
+	return major->everything && segment->trailer.engines[FANN_SIEVE] != 0 &&
+		   !fann_sieve_fits(
+			   segment,
+			   fann_build_options(segment->file->index, &fann_sieve_engine),
+			   &major->workload);
+}
+
 /* The position of the largest segment to merge with the smaller, or -1. */
 static int
-choose_largest_source(const FannStore *store, bool everything)
+choose_largest_source(const FannStore *store, const MajorMerge *major)
 {
+	bool		  everything = major->everything;
 	FannEngineSet engines = fann_index_engines(store->index);
 	uint64		  smaller = 0;
 	int			  largest = -1;
@@ -199,7 +224,8 @@ choose_largest_source(const FannStore *store, bool everything)
 			smaller > 0 && (everything || live <= MAJOR_RATIO * smaller);
 
 		if (needs_rewriting(store->segments[i], engines, everything) ||
-			(outgrown && live + smaller <= FANN_MAX_SEGMENT_ROWS))
+			(outgrown && live + smaller <= FANN_MAX_SEGMENT_ROWS) ||
+			needs_refitting(store->segments[i], major))
 			largest = i;
 		smaller += live;
 	}
@@ -208,10 +234,10 @@ choose_largest_source(const FannStore *store, bool everything)
 
 /* Returns true if it had to leave out a segment, for want of room. */
 static bool
-merge_segments(Relation index, bool everything)
+merge_segments(Relation index, MajorMerge *major)
 {
 	FannStore *store = fann_store_hold(index, NULL);
-	int		   largest = choose_largest_source(store, everything);
+	int		   largest = choose_largest_source(store, major);
 	bool	   left_out = false;
 
 	if (largest >= 0)
@@ -228,27 +254,71 @@ merge_segments(Relation index, bool everything)
 			else
 				left_out = true;
 		}
-		fann_finish_major_merge(merge);
+		finish_merge(merge, FANN_DRAFT_MAJOR, &major->workload);
+		major->merged = true;
 	}
 	fann_store_release(store);
 	return left_out;
 }
 
+/* Each segment that gets sieve passes the history on to the next. */
+static FannTally
+latest_history(Relation index)
+{
+	FannStore	*store = fann_store_hold(index, NULL);
+	FannSegment *latest = NULL;
+	FannTally	 history = {0};
+
+	for (int i = 0; i < store->nsegments; i++)
+	{
+		FannSegment *segment = store->segments[i];
+
+		if (segment->trailer.engines[FANN_SIEVE] != 0 &&
+			(latest == NULL || segment->ref.data.id > latest->ref.data.id))
+			latest = segment;
+	}
+	if (latest != NULL)
+		history = fann_sieve_history(latest);
+	fann_store_release(store);
+	return history;
+}
+
 /*
- * Merge what is worth merging, or else everything.  The caller must have the
+ * Merge what is worth merging, or else everything, and then also fit sieve to
+ * the filters recorded since the last time.  The caller must have the
  * maintenance lock.
  */
 void
 fann_merge_major(Relation index, bool everything)
 {
 	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "fannroute merge", ALLOCSET_DEFAULT_SIZES);
+		CurrentMemoryContext, "fannroute merges", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext merge_context = AllocSetContextCreate(
+		context, "fannroute merge", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
+	MajorMerge	  major = {.everything = everything};
+	FannTally	  recorded = {0};
 
+	if (fann_index_engines(index) & fann_engine_bit(&fann_sieve_engine))
+	{
+		FannTally history;
+
+		/* ALTER INDEX can let a mistake through, which must not stop VACUUM. */
+		major.workload.supplied =
+			fann_supplied_filters(index, everything ? ERROR : WARNING);
+		history = latest_history(index);
+		if (everything)
+			recorded = fann_recorded_filters(index);
+		major.workload.history = fann_extend_history(&history, &recorded);
+	}
+
+	MemoryContextSwitchTo(merge_context);
 	fann_sweep(index);
 	seal_whole_tail(index);
-	while (merge_segments(index, everything))
-		MemoryContextReset(context);
+	while (merge_segments(index, &major))
+		MemoryContextReset(merge_context);
+	if (major.merged)
+		fann_forget_filters(index, &recorded);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 }

@@ -10,6 +10,7 @@
 #include "utils/varlena.h"
 
 #include "am/options.h"
+#include "am/sieve_option.h"
 
 #define DEFAULT_ENGINES "ivf"
 
@@ -19,7 +20,8 @@
 typedef struct FannOptions
 {
 	int32 vl_len_;
-	int	  engines; /* offset of the string */
+	int	  engines; /* offsets of the strings */
+	int	  workload;
 	int	  values[FANN_MAX_ENGINES][FANN_MAX_OPTIONS];
 } FannOptions;
 
@@ -27,10 +29,11 @@ static relopt_kind router_kind;
 static relopt_kind engine_kind;
 
 /* The first is "engines", which the access methods of single engines lack. */
-static relopt_parse_elt table[1 + FANN_MAX_ENGINES * FANN_MAX_OPTIONS] = {
+static relopt_parse_elt table[2 + FANN_MAX_ENGINES * FANN_MAX_OPTIONS] = {
 	{"engines", RELOPT_TYPE_STRING, offsetof(FannOptions, engines)},
+	{FANN_WORKLOAD_OPTION, RELOPT_TYPE_STRING, offsetof(FannOptions, workload)},
 };
-static int table_size = 1;
+static int table_size = 2;
 
 static void
 report_unknown_engine(const char *name)
@@ -103,6 +106,9 @@ fann_define_options(void)
 	add_string_reloption(router_kind, "engines", "Search engines to build",
 						 DEFAULT_ENGINES, validate_engines,
 						 ShareUpdateExclusiveLock);
+	add_string_reloption(router_kind | engine_kind, FANN_WORKLOAD_OPTION,
+						 "Filters for sieve to expect", NULL,
+						 fann_check_workload_syntax, ShareUpdateExclusiveLock);
 	for (int id = 0; id < fann_nengines; id++)
 		define_build_options(fann_engines[id]);
 }
@@ -145,4 +151,15 @@ fann_build_options(Relation index, const FannEngine *engine)
 		values[i] = options ? options->values[engine->id][i] :
 							  engine->options[i].default_value;
 	return values;
+}
+
+/* A copy of the option's text, or NULL if it is not set. */
+const char *
+fann_workload_option(Relation index)
+{
+	const FannOptions *options = (const FannOptions *) index->rd_options;
+
+	if (options == NULL || options->workload == 0)
+		return NULL;
+	return pstrdup((const char *) options + options->workload);
 }

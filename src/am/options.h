@@ -12,5 +12,6 @@ extern bytea *fann_router_options(Datum reloptions, bool validate);
 extern bytea *fann_engine_options(Datum reloptions, bool validate);
 extern FannEngineSet fann_index_engines(Relation index);
 extern const int *fann_build_options(Relation index, const FannEngine *engine);
+extern const char *fann_workload_option(Relation index);
 
 #endif

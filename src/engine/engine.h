@@ -78,6 +78,9 @@ typedef struct FannBuild
 	FannSegment *segment; /* it has ranked rows, and no dead ones */
 	FannWriter	*writer;  /* what it has written can be read */
 	const int	*options; /* a value for each of the engine's */
+
+	/* The filters to expect; NULL in an inserter's merge. */
+	const struct FannWorkload *workload;
 } FannBuild;
 
 typedef struct FannEngine

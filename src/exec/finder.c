@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "am/options.h"
+#include "engine/sieve_workload.h"
 #include "exec/finder.h"
 #include "router/settings.h"
 #include "store/store.h"
@@ -83,6 +84,10 @@ plan_segment(FannFinder *finder, SearchPlan *plan, int position)
 	instr_time			end;
 
 	result->matches = fann_filter_matches(source->filter, segment);
+	if (segment->trailer.engines[FANN_SIEVE] != 0 && reported &&
+		finder->query != NULL && plan->target < 1)
+		fann_record_filter(source->index, source->filter,
+						   result->matches.count);
 
 	INSTR_TIME_SET_ZERO(start);
 	if (finder->timed)
