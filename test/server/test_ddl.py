@@ -191,3 +191,9 @@ def test_drop_extension_and_pgvector_in_another_schema(conn: Connection) -> None
     check_exact(conn, Search(operator="<=>"))
     conn.execute("UPDATE fannroute.benchmark SET recall = 0")
     assert scans(conn, Search().sql)[0]["Engine"] == "prefilter"
+
+
+def test_pgvector_cannot_move_away_from_our_operator_classes(conn: Connection) -> None:
+    conn.execute("CREATE SCHEMA elsewhere")
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="other extensions prevent it"):
+        conn.execute("ALTER EXTENSION vector SET SCHEMA elsewhere")

@@ -17,6 +17,7 @@ from vectors import (
     OPERATORS,
     ROUTES,
     Search,
+    check,
     create,
     database,
     exact,
@@ -91,3 +92,19 @@ def test_lower_target_is_not_simply_exact_search(indexed: tuple[Connection, str]
     (scan,) = scans(conn, search.sql)
     assert scan["Engine"] != "prefilter"
     assert scan["8-bit Codes Scored"] < scan["Matching Rows"] / 4
+
+
+@pytest.mark.parametrize("vacuumed", [False, True])
+def test_recall_past_the_nearest_thousand_deleted(conn: Connection, vacuumed: bool) -> None:
+    create(conn, 6000)
+    conn.execute("CREATE INDEX ON items USING fannroute (v, labels) WITH (engines = 'all')")
+    searches = [Search(limit=20, query=f"'{point(-n, cluster=0)}'") for n in range(1, 31)]
+    nearest = replace(searches[0], limit=1000).sql
+    conn.execute(f"DELETE FROM items WHERE id IN (SELECT id FROM ({nearest}) s)")
+    if vacuumed:
+        conn.execute("VACUUM items")
+    recalls = {}
+    for route in ROUTES:
+        with settings(conn, {"fannroute.engine": route}):
+            recalls[route] = round(statistics.mean(check(conn, s) for s in searches), 3)
+    assert min(recalls.values()) >= 0.91, str(recalls)
