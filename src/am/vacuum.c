@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "am/am.h"
@@ -104,6 +105,10 @@ fann_vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
 {
 	if (info->analyze_only)
 	{
+		/* Autovacuum analyzes more often than it vacuums, and nobody is
+		 * waiting. */
+		if (AmAutoVacuumWorkerProcess())
+			fann_merge_major(info->index, false);
 		fann_refresh_statistics(info->index);
 		return stats;
 	}

@@ -20,6 +20,26 @@
 /* The head of a row is enough to set the CPU's own prefetcher going. */
 #define MAX_PREFETCH_BYTES 512
 
+/* The share of invisible rows is a moving average over this many fetches. */
+#define FETCHES_REMEMBERED 256
+#define NSHARES			   64
+
+/* Tables that collide here merely get each other's guess. */
+static float *
+invisible_share(Relation heap)
+{
+	static float shares[NSHARES];
+
+	return &shares[murmurhash32(RelationGetRelid(heap)) % NSHARES];
+}
+
+/* Of this backend's recent candidates from the table. */
+double
+fann_invisible_share(Relation heap)
+{
+	return *invisible_share(heap);
+}
+
 static Buffer *
 hint_for(Relation heap, BlockNumber block)
 {
@@ -102,6 +122,7 @@ fann_fetch_visible(Relation heap, Relation index, ItemPointer tid,
 {
 	Buffer buffer;
 	bool   found;
+	float *share = invisible_share(heap);
 
 	/* Pruning needs the only pin. */
 	ExecClearTuple(slot);
@@ -113,6 +134,9 @@ fann_fetch_visible(Relation heap, Relation index, ItemPointer tid,
 								   NULL, true);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
+	/* The floor keeps it from decaying into denormals, which are slow. */
+	*share = Max(*share + ((float) !found - *share) / FETCHES_REMEMBERED,
+				 FLT_EPSILON);
 	pgstat_count_index_tuples(index, 1);
 	if (!found)
 	{

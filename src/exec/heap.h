@@ -11,6 +11,7 @@
 
 #include "engine/topk.h"
 
+extern double fann_invisible_share(Relation heap);
 extern void fann_prefetch_heap(Relation heap, const FannCandidate *candidates,
 							   uint32 count);
 extern bool fann_fetch_visible(Relation heap, Relation index, ItemPointer tid,

@@ -153,6 +153,18 @@ fann_first_ask(int64 bound)
 						  fann_forced_engine() == &fann_prefilter_engine};
 }
 
+/*
+ * On a table that is being updated, some candidates will be dead versions.  A
+ * few more rows cost much less than a second search.
+ */
+static double
+spare_rows(Relation heap, double rows)
+{
+	double expected = rows * Min(fann_invisible_share(heap), 0.5);
+
+	return floor(1.3 * expected + 2.3 * sqrt(expected));
+}
+
 FannRanking *
 fann_ranking_begin(FannFinder *finder, Relation heap, int64 bound,
 				   FannFetch fetch, void *arg)
@@ -166,6 +178,7 @@ fann_ranking_begin(FannFinder *finder, Relation heap, int64 bound,
 	ranking->fetch_arg = arg;
 	ranking->bound = bound;
 	ranking->ask = fann_first_ask(bound);
+	ranking->ask.rows += spare_rows(heap, ranking->ask.rows);
 	return ranking;
 }
 

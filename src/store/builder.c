@@ -30,7 +30,7 @@
 static int
 share_of_memory(void)
 {
-	return maintenance_work_mem / 3;
+	return fann_maintenance_kilobytes() / 3;
 }
 
 FannBuilder *

@@ -5,7 +5,9 @@
 #include "postgres.h"
 
 #include "commands/vacuum.h"
+#include "miscadmin.h"
 #include "port/pg_crc32c.h"
+#include "postmaster/autovacuum.h"
 
 #include "store/page.h"
 
@@ -109,4 +111,12 @@ fann_pause(void)
 #else
 	vacuum_delay_point();
 #endif
+}
+
+int
+fann_maintenance_kilobytes(void)
+{
+	return AmAutoVacuumWorkerProcess() && autovacuum_work_mem != -1 ?
+			   autovacuum_work_mem :
+			   maintenance_work_mem;
 }

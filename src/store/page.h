@@ -36,5 +36,6 @@ extern void fann_corrupted(Relation index, const char *detail, ...)
 extern void fann_overtaken(Relation index) __attribute__((noreturn));
 
 extern void fann_pause(void);
+extern int fann_maintenance_kilobytes(void);
 
 #endif
