@@ -65,7 +65,10 @@ route_prefilter(const FannRequest *request, FannMeasurements group)
 	return route;
 }
 
-/* The engine's fastest effort that meets the target, or else its greatest. */
+/*
+ * The engine's fastest effort that meets the target.  Failing that, its
+ * greatest effort, with the figures of the best that was measured.
+ */
 static FannRoute
 route_measured(const FannEngine *engine, const FannRequest *request,
 			   FannMeasurements group)
@@ -73,6 +76,7 @@ route_measured(const FannEngine *engine, const FannRequest *request,
 	FannRoute route = {engine, engine->efforts[engine->nefforts - 1],
 					   .recall = NAN, .seconds = INFINITY,
 					   .verdict = FANN_NOT_MEASURED};
+	/* An engine's time grows about as the root of the matches, and of k. */
 	float	  scale = sqrtf((float) request->matches * (float) request->k /
 							FANN_CALIBRATED_K);
 
@@ -82,8 +86,7 @@ route_measured(const FannEngine *engine, const FannRequest *request,
 		bool   meets = row->recall - row->margin >= request->target;
 		double seconds;
 
-		if (!is_usable(row, engine) ||
-			(request->effort > 0 && row->effort != request->effort))
+		if (!is_usable(row, engine))
 			continue;
 		seconds = scale / sqrtf(row->matches) / row->qps;
 		if (route.verdict == FANN_SLOWER ?
@@ -98,6 +101,20 @@ route_measured(const FannEngine *engine, const FannRequest *request,
 		}
 	}
 	return route;
+}
+
+/* The engine competes as it would have, but then runs at the user's effort. */
+static void
+force_effort(FannRoute *route, int effort, FannMeasurements group)
+{
+	route->effort = effort;
+	route->recall = NAN;
+	for (int i = 0; i < group.count; i++)
+	{
+		if (is_usable(&group.rows[i], route->engine) &&
+			group.rows[i].effort == effort)
+			route->recall = group.rows[i].recall;
+	}
 }
 
 /* For the small segments that inserters make. */
@@ -126,7 +143,7 @@ route_engine(const FannEngine *engine, const FannSegment *segment,
 	else
 		route = route_measured(engine, request, group);
 	if (request->effort > 0)
-		route.effort = request->effort;
+		force_effort(&route, request->effort, group);
 
 	if (request->target >= 1)
 		route.verdict = FANN_NOT_EXACT;
@@ -135,15 +152,6 @@ route_engine(const FannEngine *engine, const FannSegment *segment,
 			request->engine == engine ? FANN_CHOSEN : FANN_NOT_FORCED;
 	else if (request->matches <= (uint64) request->k * MIN_MATCHES_PER_ROW)
 		route.verdict = FANN_FEW_MATCHES;
-	else if (request->effort > 0 && segment->ref.calibration.id != 0)
-	{
-		/* The engine is chosen as ever, and then given the effort. */
-		FannRequest unforced = *request;
-
-		unforced.effort = 0;
-		route.verdict = route_measured(engine, &unforced, group).verdict;
-		route.seconds = route_measured(engine, &unforced, group).seconds;
-	}
 	return route;
 }
 
