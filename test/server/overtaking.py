@@ -11,10 +11,10 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 from cluster import Connection
 from stress import COMPACT, index_pages, insert_sql, prefer_index, repeating, scaled, seeded
-from vectors import ROUTES, Search, exact, routed, scanning, value
+from vectors import ENGINES, Search, exact, routed, scanning, value
 
 # The reader may be stopped with a page locked, which the writer or replay then waits for.
-LONGEST_STOP = 0.5
+LONGEST_STOP = 2
 
 
 def _rewrite(writer: Connection, catch_up: Callable[[], None]) -> None:
@@ -52,15 +52,16 @@ def overtake_searches(writer: Connection, reader: Connection, catch_up: Callable
     chance, pid = seeded("overtake"), value(reader, "SELECT pg_backend_pid()")
 
     def search() -> None:
-        route = chance.choice(ROUTES)
-        reader.execute(f"SET fannroute.engine = {route}")
+        route = chance.choice(ENGINES)
+        # A great effort keeps the backend in the index, rather than in the heap.
+        reader.execute(f"SET fannroute.engine = {route}; SET fannroute.effort = 1000")
         found = routed(reader, query)
         assert [len(row[1]) for row in found] == [len(row[1]) for row in expected]
         hits = sum(len({*a[1]} & {*b[1]}) for a, b in zip(found, expected, strict=True))
         assert found == expected if route == "prefilter" else hits >= 8 * len(expected), route
 
     with repeating(search), ThreadPoolExecutor(1) as pool:
-        for _ in range(scaled(3, 200)):
+        for _ in range(scaled(5, 200)):
             time.sleep(chance.uniform(0.01, 0.05))
             os.kill(pid, signal.SIGSTOP)
             try:
