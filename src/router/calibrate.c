@@ -18,6 +18,11 @@
 #define K		   FANN_CALIBRATED_K
 #define MAX_TRIALS (80 * FANN_NTRIAL_KINDS)
 
+/* A route gets no more trials than these if it is unlikely ever to be chosen.
+ */
+#define FIRST_TRIALS	(24 * FANN_NTRIAL_KINDS)
+#define UNLIKELY_RECALL 0.75
+
 /* For timing prefilter, and where the matches are too few to need more. */
 #define FEW_TRIALS	(8 * FANN_NTRIAL_KINDS)
 #define FEW_MATCHES (3 * K)
@@ -31,11 +36,13 @@
 /* Users' queries, and the hard end of a band, may miss this much more. */
 #define MISS_ALLOWANCE 0.25
 
-/* An engine gets no more effort at this recall, or if it is this much slower.
+/* A route is outclassed by one this many times as fast, with as much recall. */
+#define OUTCLASSING_SPEED 2
+
+/* An engine gets no more effort at the first, nor at the second if outclassed.
  */
-#define AMPLE_RECALL	  0.9985
-#define USEFUL_RECALL	  0.95
-#define HOPELESS_SLOWDOWN 2
+#define AMPLE_RECALL  0.9985
+#define USEFUL_RECALL 0.975
 
 /* One trial's time counts for at most this many times the median. */
 #define MAX_TIME_PER_MEDIAN 8
@@ -50,11 +57,25 @@ typedef struct Calibrator
 
 	/* The group under way.  Trial i is of kind i % FANN_NTRIAL_KINDS. */
 	FannMeasurement key;
+	int				first_row; /* in measurements */
 	uint32			most_matches;
 	int				ntrials;
 	FannTrial		trials[MAX_TRIALS];
 	FannSmallest	truths[MAX_TRIALS]; /* without their values */
 } Calibrator;
+
+/* One route's trials so far. */
+typedef struct Tally
+{
+	int	   count;
+	double recalls[MAX_TRIALS];
+
+	/* Far queries must be right, but are too rare to choose an engine by. */
+	int	   ntimed;
+	double seconds[MAX_TRIALS];
+	int64  matches;
+	int	   fell_back;
+} Tally;
 
 /* The outcome's scores are valid until the next. */
 static FannOutcome
@@ -154,51 +175,75 @@ summarize_recall(FannMeasurement *row, const double *recalls)
 	row->margin = row->recall - (float) bound;
 }
 
-/* One effort runs all the trials before the next, to find caches as users do.
- */
+/* One route runs its trials before the next, to find caches as users do. */
+static void
+run_trials(Calibrator *calibrator, FannMeasurement *row, Tally *tally,
+		   int count)
+{
+	for (; tally->count < count; tally->count++)
+	{
+		int			number = tally->count;
+		FannOutcome outcome = run_trial(calibrator, number,
+										fann_engines[row->engine], row->effort);
+
+		tally->recalls[number] =
+			recall_of(&outcome.scores, &calibrator->truths[number]);
+		if (number % FANN_NTRIAL_KINDS == FANN_TRIAL_FAR)
+			continue;
+		tally->seconds[tally->ntimed++] = outcome.seconds;
+		tally->matches += outcome.matches;
+		tally->fell_back += outcome.fell_back;
+	}
+	row->queries = count;
+	row->matches = (float) tally->matches / (float) tally->ntimed;
+	row->fell_back = (float) tally->fell_back / (float) tally->ntimed;
+	row->qps = (float) (1 / typical_seconds(tally->seconds, tally->ntimed));
+	row->recall = 1;
+	if (row->engine != FANN_PREFILTER)
+		summarize_recall(row, tally->recalls);
+	fann_pause();
+}
+
+static bool
+is_outclassed(const Calibrator *calibrator, const FannMeasurement *row)
+{
+	const FannMeasurement *rows =
+		(const FannMeasurement *) calibrator->measurements.data;
+
+	for (size_t i = calibrator->first_row;
+		 i < calibrator->measurements.len / sizeof(*rows); i++)
+	{
+		if (rows[i].qps > OUTCLASSING_SPEED * row->qps &&
+			rows[i].recall >= Min(row->recall, USEFUL_RECALL))
+			return true;
+	}
+	return false;
+}
+
 static FannMeasurement
 measure(Calibrator *calibrator, const FannEngine *engine, int effort)
 {
 	FannMeasurement row = calibrator->key;
-	bool			exact = engine == &fann_prefilter_engine;
-	double			recalls[MAX_TRIALS];
-	double			seconds[MAX_TRIALS];
-	int64			matches = 0;
-	int				fell_back = 0;
-	int				timed = 0;
+	Tally			tally = {0};
 
 	row.engine = engine->id;
 	row.effort = effort;
-	row.queries = exact && calibrator->most_matches > MAX_EXACT_MATCHES ?
-					  FEW_TRIALS :
-					  calibrator->ntrials;
-	for (int i = 0; i < row.queries; i++)
+	if (engine == &fann_prefilter_engine &&
+		calibrator->most_matches > MAX_EXACT_MATCHES)
+		run_trials(calibrator, &row, &tally, FEW_TRIALS);
+	else
 	{
-		FannOutcome outcome = run_trial(calibrator, i, engine, effort);
-
-		recalls[i] = recall_of(&outcome.scores, &calibrator->truths[i]);
-		/* Far queries must be right, but are too rare to choose an engine by.
-		 */
-		if (i % FANN_NTRIAL_KINDS == FANN_TRIAL_FAR)
-			continue;
-		seconds[timed++] = outcome.seconds;
-		matches += outcome.matches;
-		fell_back += outcome.fell_back;
+		run_trials(calibrator, &row, &tally,
+				   Min(FIRST_TRIALS, calibrator->ntrials));
+		if (row.recall >= UNLIKELY_RECALL && !is_outclassed(calibrator, &row))
+			run_trials(calibrator, &row, &tally, calibrator->ntrials);
 	}
-	row.matches = (float) matches / (float) timed;
-	row.fell_back = (float) fell_back / (float) timed;
-	row.qps = (float) (1 / typical_seconds(seconds, timed));
-	row.recall = 1;
-	if (!exact)
-		summarize_recall(&row, recalls);
 	appendBinaryStringInfoNT(&calibrator->measurements, &row, sizeof(row));
-	fann_pause();
 	return row;
 }
 
 static void
-measure_efforts(Calibrator *calibrator, const FannEngine *engine,
-				float exact_qps)
+measure_efforts(Calibrator *calibrator, const FannEngine *engine)
 {
 	for (int i = 0; i < engine->nefforts; i++)
 	{
@@ -206,7 +251,7 @@ measure_efforts(Calibrator *calibrator, const FannEngine *engine,
 
 		if (row.recall >= AMPLE_RECALL ||
 			(row.recall - row.margin >= USEFUL_RECALL &&
-			 row.qps * HOPELESS_SLOWDOWN < exact_qps))
+			 is_outclassed(calibrator, &row)))
 			break;
 	}
 }
@@ -215,20 +260,21 @@ static void
 calibrate_group(Calibrator *calibrator, int predicate, int band, List *filters)
 {
 	const FannSegmentTrailer *trailer = &calibrator->segment->trailer;
-	float					  exact_qps;
 
 	calibrator->key = (FannMeasurement) {predicate, band};
+	calibrator->first_row =
+		calibrator->measurements.len / sizeof(FannMeasurement);
 	calibrator->most_matches = trailer->nrows >> 2 * band;
 	calibrator->ntrials =
 		calibrator->most_matches > FEW_MATCHES ? MAX_TRIALS : FEW_TRIALS;
 	make_trials(calibrator, filters);
 
-	exact_qps = measure(calibrator, &fann_prefilter_engine, 0).qps;
+	measure(calibrator, &fann_prefilter_engine, 0);
 	for (int id = 0;
 		 calibrator->most_matches > FEW_MATCHES && id < fann_nengines; id++)
 	{
 		if (trailer->engines[id] != 0)
-			measure_efforts(calibrator, fann_engines[id], exact_qps);
+			measure_efforts(calibrator, fann_engines[id]);
 	}
 }
 
