@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bench.data.catalog import RECIPES
 from bench.data.model import METRICS, PREDICATES
+from bench.engines import ALL
 from bench.runner import LIBRARIES, SQL_SYSTEMS
 
 
@@ -68,12 +69,23 @@ def _parser() -> argparse.ArgumentParser:
         ("-k", 1, 10, "rows per answer"),
     ):
         add(flag, type=_at_least(least), default=default, help=f"{meaning} (%(default)s)")
+    add("--most-rows", type=_at_least(1000), metavar="N", help="cut any larger set to a sample")
     cores = sorted(os.sched_getaffinity(0))
     add("--core", type=int, choices=cores, default=cores[-1], metavar="N", help="core to time on")
 
     add = parser.add_argument_group("fannroute").add_argument
     add("--targets", type=recalls, default="0.8,0.9,0.95,0.99,1", help="(%(default)s)")
-    add("--engines", type=_names(None), default=[], help="build these, and also force each")
+    add(
+        "--engines",
+        type=_names(None),
+        default=[],
+        help=f"build these, and also force each; `{ALL}` compares every engine, as --compare does",
+    )
+    add(
+        "--compare",
+        action="store_true",
+        help="in place of --systems, compare the --engines, each in an index of its own",
+    )
     repeatable = (("--index-option", "for the index's WITH"), ("--setting", "for its queries"))
     for flag, meaning in repeatable:
         add(flag, type=_setting, action="append", default=[], metavar="NAME=VALUE", help=meaning)
@@ -94,4 +106,7 @@ def parse_arguments() -> argparse.Namespace:
     files = [arguments.base, arguments.base_labels, arguments.query_vectors]
     if (any(files) or arguments.query_labels) and not all(files):
         parser.error("a set from files needs --base, --base-labels and --query-vectors")
+    if arguments.compare and not arguments.engines:
+        parser.error("--compare needs --engines")
+    arguments.compare |= ALL in arguments.engines
     return arguments

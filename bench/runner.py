@@ -89,7 +89,5 @@ def run_set(
             measured = race(contenders, truth, rounds)
             predicate = truth.workload.predicate
             workloads.append(WorkloadResult(predicate, truth.matches, options.sample, measured))
-    rows, width = dataset.vectors.shape
-    shape = f"{rows:,} x {width:,}, {dataset.metric}"
     builds = list(dict.fromkeys(build for system in systems for build in system.builds))
-    return SetResult(dataset.name, shape, server, builds, workloads)
+    return SetResult(dataset.name, dataset.shape, server, builds, workloads)

@@ -1,7 +1,7 @@
 """What the rest of the benchmark knows about data: rows, labels, queries."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Literal
@@ -87,6 +87,19 @@ class Dataset:
     query_labels: LabelSets | None = None
     # Draw the filters from rows that lie far from the query vector.
     far_filters: bool = False
+
+    @property
+    def shape(self) -> str:
+        """The size and the distance, for titles."""
+        rows, width = self.vectors.shape
+        return f"{rows:,} x {width:,}, {self.metric}"
+
+    def cut_to(self, most: int) -> "Dataset":
+        """Return the set with no more than so many rows; the same random ones on every call."""
+        if len(self.vectors) <= most:
+            return self
+        rows = np.sort(np.random.default_rng(0).choice(len(self.vectors), most, replace=False))
+        return replace(self, vectors=self.vectors[rows], labels=self.labels.take(rows))
 
     @cached_property
     def key(self) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from bench.report import tables
+from bench.engines import Comparison
+from bench.report import engine_tables, tables
 from bench.runner import SetResult
 
 SUMMARY_NOTE = (
@@ -14,14 +15,27 @@ SUMMARY_NOTE = (
     "Faiss and hnswlib. The `x` columns give fannroute's QPS as a multiple of the other's."
 )
 BANDS_NOTE = "Each cell holds recall and µs per query. `!` marks a recall below the target."
+ENGINES_NOTE = (
+    "Each engine has an index of its own, `USING fann_<engine>`, and is forced. Its build\n"
+    "includes the shared store and calibration; `prefilter`'s is those alone. The tables are at\n"
+    "recall target 0.95, and `!` marks a recall below it."
+)
+OWN_WORK_NOTE = (
+    "The share of queries that `prefilter` had to finish, from EXPLAIN ANALYZE. The other columns\n"
+    f"are for the broad filters, which match {engine_tables.BROAD:.0%} of the rows or more."
+)
+WINNERS_NOTE = (
+    "Of the engines that reach the target there and mostly do not fall back, each with its QPS as\n"
+    "a multiple of `prefilter`'s."
+)
 
 
 def _join(*blocks: str) -> str:
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
-def _section(title: str, table: str, note: str = "") -> str:
-    return _join(f"## {title}", note, table).rstrip() if table else ""
+def _section(title: str, table: str, note: str = "", level: int = 2) -> str:
+    return _join(f"{'#' * level} {title}", note, table).rstrip() if table else ""
 
 
 def describe(result: SetResult, *, details: bool, figure: str = "") -> str:
@@ -40,11 +54,23 @@ def summarise(results: Sequence[SetResult]) -> str:
     return _join("# Benchmark results", SUMMARY_NOTE, tables.summary(results))
 
 
-def _machine(results: Sequence[SetResult]) -> str:
+def describe_engines(result: Comparison) -> str:
+    """Return the tables that compare the engines on one data set."""
+    return _join(
+        f"## {result.name} ({result.shape})",
+        engine_tables.speeds(result),
+        _section(
+            "Falling back, and broad filters", engine_tables.own_work(result), OWN_WORK_NOTE, 3
+        ),
+        _section("Which wins where", engine_tables.winners(result), WINNERS_NOTE, 3),
+    )
+
+
+def _provenance(command: str, server: str, *libraries: str) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    parts = [model[1] if model else platform.machine(), results[0].server]
-    parts += [f"{name} {version(name)}" for name in ("faiss-cpu", "hnswlib")]
-    return ", ".join(filter(None, parts))
+    parts = [model[1] if model else platform.machine(), server]
+    parts += [f"{name} {version(name)}" for name in libraries]
+    return f"Written by `{command}` on one core of: {', '.join(filter(None, parts))}."
 
 
 def write_pages(results: Sequence[SetResult], directory: Path, command: str) -> None:
@@ -60,6 +86,21 @@ def write_pages(results: Sequence[SetResult], directory: Path, command: str) -> 
     index = _join(
         summarise(results).rstrip(),
         f"Plots and full tables: {links}.",
-        f"Written by `{command}` on one core of: {_machine(results)}.",
+        _provenance(command, results[0].server, "faiss-cpu", "hnswlib"),
     )
     (directory / "README.md").write_text(index, encoding="utf-8")
+
+
+def write_engine_page(results: Sequence[Comparison], directory: Path, command: str) -> None:
+    """Write engines.md and its plot."""
+    from bench.report.engine_plot import plot_engines  # noqa: PLC0415 (slow to import)
+
+    page = _join(
+        "# The engines compared",
+        ENGINES_NOTE,
+        "![Recall against queries per second](engines.png)",
+        *(describe_engines(result).rstrip() for result in results),
+        _provenance(command, results[0].server),
+    )
+    (directory / "engines.md").write_text(page, encoding="utf-8")
+    plot_engines(results, directory / "engines.png")

@@ -1,8 +1,10 @@
 """The one client for all SQL: prepared statements and binary parameters, straight through libpq."""
 
+import json
 from collections.abc import Mapping, Sequence
 from itertools import count
 from time import perf_counter
+from typing import Any
 
 from psycopg import pq
 from psycopg.pq.abc import PGresult
@@ -71,6 +73,18 @@ class Statement:
             result = run(name, parameters, formats, binary)
             timed.append((result, perf_counter() - start))
         return [Answer(self._ids(result), seconds) for result, seconds in timed]
+
+    def explain(self, queries: Sequence[int]) -> list[dict[str, Any]]:
+        """Run queries under EXPLAIN ANALYZE, and return the top node of each plan."""
+        self._activate()
+        run = self._database.connection.pgconn.exec_params
+        sql = f"EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) {self._sql}".encode()
+        plans = []
+        for query in queries:
+            result = run(sql, self._parameters[query], None, [pq.Format.BINARY] * 2)
+            self._check(result)
+            plans.append(json.loads(result.get_value(0, 0) or b"")[0]["Plan"])
+        return plans
 
     def _activate(self) -> None:
         """Apply the settings and check the plan, which also caches it before the clock starts."""
