@@ -98,25 +98,31 @@ fann_finish_major_merge(FannMerge *merge)
 	finish_merge(merge, FANN_DRAFT_MAJOR);
 }
 
-/* The small segments to merge with so many pages of the tail. */
+/*
+ * The small segments to merge with so many pages of the tail.  Rows may take
+ * far more room in a segment than in the tail, so one that is too large for the
+ * tail alone still counts towards absorbing the next.
+ */
 static List *
 choose_minor_sources(Relation index, FannMeta *meta, uint64 npages)
 {
-	List *sources = NIL;
+	List *smallest = NIL;
+	int	  count = 0;
 
 	for (int i = (int) meta->nsegments - 1; i >= 0; i--)
 	{
 		FannSegmentRef *ref = &meta->segments[i];
 
 		if (ref->calibration.id != 0 ||
-			ref->data.npages > MINOR_RATIO * npages ||
 			ref->data.npages + npages > MAX_MINOR_PAGES ||
 			fann_segment_is_held(index, ref))
 			continue;
-		sources = lappend(sources, ref);
+		smallest = lappend(smallest, ref);
+		if (ref->data.npages <= MINOR_RATIO * npages)
+			count = list_length(smallest);
 		npages += ref->data.npages;
 	}
-	return sources;
+	return list_truncate(smallest, count);
 }
 
 /*

@@ -71,16 +71,25 @@ def test_the_size_levels_off(conn: Connection) -> None:
     assert sizes[-1] < 3 * index_pages(conn)
 
 
+def insert_long_rows(conn: Connection, rows: int, labels: int) -> None:
+    create(prefer_index(conn), 0)
+    conn.execute(f"CREATE INDEX {INDEX} ON items USING fannroute (v, labels)")
+    insert = "INSERT INTO items VALUES (%s, 0, ARRAY(SELECT generate_series(1, %s::int)), %s)"
+    for row in range(1, rows + 1):
+        conn.execute(insert, [row, labels, point(row)])
+
+
+def test_inserters_merge_rows_that_swell_when_sealed(conn: Connection) -> None:
+    insert_long_rows(conn, 40, labels=8500)
+    assert statistic(conn, "segments") <= 8
+
+
 def test_a_full_directory(conn: Connection) -> None:
     """Inserters then merge more, and at last leave rows in the tail. VACUUM makes room."""
-    create(prefer_index(conn), 0)
-    conn.execute(CREATE_INDEX)
-    # Each such row fills the tail, and makes a segment too large to merge with the next.
-    insert = "INSERT INTO items VALUES (%s, 0, ARRAY(SELECT generate_series(1, 8500)), %s)"
-    rows = scaled(MAX_SEGMENTS + 20, 30 * MAX_SEGMENTS)
-    for row in range(1, rows + 1):
-        conn.execute(insert, [row, point(row)])
-    assert statistic(conn, "segments") >= MAX_SEGMENTS - 2
+    rows = scaled(MAX_SEGMENTS + 20, 6 * MAX_SEGMENTS)
+    # Each such row fills the tail, and makes a segment too large to merge with another.
+    insert_long_rows(conn, rows, labels=46_000)
+    assert statistic(conn, "segments") == MAX_SEGMENTS - 2
     assert statistic(conn, "tail_rows") > 20 or not LONG
     assert len(check_index(conn)) == rows
 
