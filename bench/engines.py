@@ -18,8 +18,8 @@ from bench.tuning import HEADLINE_TARGET
 ALL = "all"
 BASELINE = "prefilter"
 INDEX = "items_engine"
-# The efforts on a curve, at most.
-CURVE_POINTS = 6
+# A curve ends here: the greater efforts would take the most time, and show nothing.
+AMPLE_RECALL = 0.997
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +58,13 @@ def _engines(database: Database, wanted: Sequence[str]) -> list[str]:
 
 
 def _efforts(database: Database, engine: str) -> list[int]:
-    """Return efforts from the least to the greatest that calibration had a use for."""
+    """Return the efforts that calibration tried, ascending."""
     tried = database.connection.execute(
         "SELECT DISTINCT effort FROM fannroute.benchmark"
         " WHERE index_name = %s::regclass AND engine = %s AND effort > 0 ORDER BY effort",
         (INDEX, engine),
-    ).fetchall()
-    positions = np.linspace(0, len(tried) - 1, min(len(tried), CURVE_POINTS))
-    return [tried[round(position)][0] for position in positions]
+    )
+    return [effort for (effort,) in tried]
 
 
 def _run(client: Client, engine: str, truth: Truth, options: Options, rounds: int) -> Run:
@@ -78,18 +77,22 @@ def _run(client: Client, engine: str, truth: Truth, options: Options, rounds: in
         }
         return Statement(client, client.select(), settings, "Custom Scan (FannRoute)")
 
-    calibrated = forced(0)
-    points = [
-        Contender(engine, None, f"effort {effort}", forced(effort), options.sample)
-        for effort in _efforts(client.database, engine)
-    ]
-    (headline,) = race(
-        [Contender(engine, HEADLINE_TARGET, "", calibrated, options.sample)], truth, rounds
-    )
-    scans = [plan["Plans"][0] for plan in calibrated.explain(range(options.sample))]
+    def timed(effort: int) -> Measurement:
+        contender = Contender(
+            engine, HEADLINE_TARGET, "", forced(effort), options.sample, headline=effort == 0
+        )
+        return race([contender], truth, rounds)[0]
+
+    # This goes first, so that no timed query has to fill the backend's caches.
+    scans = [plan["Plans"][0] for plan in forced(0).explain(range(options.sample))]
+    curve = []
+    for effort in _efforts(client.database, engine):
+        curve.append(timed(effort))
+        if curve[-1].recalls.mean() >= AMPLE_RECALL:
+            break
     return Run(
-        race(points, truth, rounds=1),
-        headline,
+        curve,
+        timed(0),
         fell_back=np.array([scan["Fell Back"] for scan in scans]),
         codes_scored=np.array([scan["8-bit Codes Scored"] for scan in scans]),
     )

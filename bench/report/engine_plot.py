@@ -62,7 +62,7 @@ def _label_axes(panel: Axes) -> None:
     panel.set_xlim(left - 0.15, float(_stretch(1)) + 0.15)
     panel.set(xlabel="recall", yscale="log")
     low, high = panel.get_ylim()
-    steps = (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 4, 5, 7)
+    steps = (1, 2, 5) if high > 15 * low else (1, 1.5, 2, 3, 4, 5, 7)
     panel.yaxis.set_major_locator(LogLocator(subs=steps))
     panel.yaxis.set_major_formatter("{x:,.0f}")
     panel.yaxis.set_minor_locator(NullLocator())

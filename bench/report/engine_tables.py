@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.data.model import Predicate, Reals
+from bench.data.model import Predicate
 from bench.engines import BASELINE, Comparison
 from bench.report.tables import NONE, table
 from bench.tuning import HEADLINE_TARGET
@@ -48,7 +48,7 @@ def _figures(
     band: tuple[float, float] = (0, np.inf),
 ) -> Figures | None:
     """Return None if no query of these predicates is in the band."""
-    parts: list[Reals] = []
+    parts = []
     for predicate in predicates:
         run, shares = result.runs[engine][predicate], result.selectivities[predicate]
         columns = run.headline.seconds, run.headline.recalls, run.fell_back, run.codes_scored

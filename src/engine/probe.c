@@ -9,8 +9,8 @@
 
 #include "engine/probe.h"
 
-const int fann_reaches[FANN_NREACHES] = {4,	 14, 24, 34,  44,
-										 56, 70, 90, 125, FANN_FULL_REACH};
+const int fann_reaches[FANN_NREACHES] = {4,	 18, 30, 38,  46,
+										 54, 64, 80, 115, FANN_FULL_REACH};
 
 static FannCells
 cells_with_matches(const FannSearch *search)
