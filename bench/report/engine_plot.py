@@ -45,13 +45,22 @@ def _point(measurement: Measurement) -> tuple[float, float]:
     return float(_stretch(measurement.recalls.mean())), 1 / float(measurement.seconds.mean())
 
 
+def _frontier(curve: Sequence[Measurement]) -> Reals:
+    """Return the points that no other beats in both recall and speed."""
+    kept: list[tuple[float, float]] = []
+    for recall, rate in sorted(map(_point, curve), reverse=True):
+        if not kept or rate > kept[-1][1]:
+            kept.append((recall, rate))
+    return np.array(kept).reshape(-1, 2)
+
+
 def _draw(panel: Axes, engine: str, run: Run) -> Line2D:
     colour, line, marker = STYLES.get(engine, OTHER_STYLE)
     recall, rate = _point(run.headline)
     if engine == BASELINE:
         return panel.axhline(rate, color=colour, linestyle=line, linewidth=1.2, label=engine)
     panel.plot(recall, rate, marker=marker, color=colour, ms=10, mfc="white", mew=1.5, zorder=3)
-    points = np.array([_point(each) for each in run.curve]).reshape(-1, 2)
+    points = _frontier(run.curve)
     return panel.plot(*points.T, color=colour, ls=line, marker=marker, ms=5, label=engine)[0]
 
 
@@ -85,7 +94,7 @@ def plot_engines(results: Sequence[Comparison], path: Path) -> None:
         row[0].set_ylabel("queries per second")
     figure.legend(
         handles=[lines[engine] for engine in {**STYLES, **lines} if engine in lines],
-        title=f"Lines: rising effort. Hollow marks: the efforts chosen for {HEADLINE_TARGET}.",
+        title=f"Lines: the best fixed efforts. Hollow marks: at recall target {HEADLINE_TARGET}.",
         loc="outside lower center",
         ncols=6,
         handlelength=4,
