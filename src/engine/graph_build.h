@@ -31,6 +31,16 @@ extern FannGraph fann_build_graph(const FannPoints		 *points,
 								  const FannGraphOptions *options);
 
 /*
+ * How many of so many nodes a walk should start from, to land in the right
+ * cluster of a graph that has no levels above it.
+ */
+static inline uint32
+fann_flat_starts(uint32 nnodes)
+{
+	return Min((uint32) sqrt(nnodes) / 2 + 1, FANN_MAX_SLOTS);
+}
+
+/*
  * The steps of a build, for graphs that find their links some other way.  With
  * labels or fuse, the points must be all the ranked rows.
  */

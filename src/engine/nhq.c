@@ -37,9 +37,6 @@
 /* Of an AND's terms, only so many are tested one by one. */
 #define MAX_TESTED_TERMS 8
 
-/* With no upper levels, it takes many starts to land in the right cluster. */
-#define STARTS_PER_ROOT_OF_MATCHES 0.5
-
 enum
 {
 	OPTION_DEGREE,
@@ -54,7 +51,7 @@ static const FannOption nhq_options[] = {
 							2000},
 	[OPTION_PENALTY] =
 		{"penalty",
-		 "Cost of a missing label, in percent of a typical link's length", 30,
+		 "Cost of a missing label, in percent of a typical link's length", 100,
 		 0, 10000},
 };
 
@@ -284,10 +281,7 @@ nhq_search(FannSearch *search, const void *state)
 	beam.adjust = beam.wanted ? add_penalties : NULL;
 	beam.arg = &fusion;
 	fann_beam_start(&beam, &root, 1);
-	fann_walk_start_at_matches(
-		&walk, &beam,
-		(uint32) Min(STARTS_PER_ROOT_OF_MATCHES * sqrt(walk.nmatches) + 1,
-					 FANN_MAX_SLOTS));
+	fann_walk_start_at_matches(&walk, &beam, fann_flat_starts(walk.nmatches));
 	return fann_walk_run(&walk, &beam) && fann_walk_offer(&walk);
 }
 

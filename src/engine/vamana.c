@@ -19,9 +19,6 @@
 /* About how many rows a walk scores for each that it must find. */
 #define SCORED_PER_FOUND 8
 
-/* With no upper levels, it takes many starts to land in the right cluster. */
-#define STARTS_PER_ROOT_OF_MATCHES 0.5
-
 typedef struct Vamana
 {
 	FannVamanaHeader header;
@@ -218,10 +215,7 @@ fann_search_vamana(FannSearch *search, const void *state)
 		beam.arg = unconstify(uint64 *, fann_rowset_bits(&route.walked));
 		start_at_labels(&route, &beam);
 	}
-	fann_walk_start_at_matches(
-		&walk, &beam,
-		(uint32) Min(STARTS_PER_ROOT_OF_MATCHES * sqrt(walk.nmatches) + 1,
-					 FANN_MAX_SLOTS));
+	fann_walk_start_at_matches(&walk, &beam, fann_flat_starts(walk.nmatches));
 	if (!fann_walk_run(&walk, &beam))
 		return false;
 	fann_walk_add_rows(&walk, &route.scanned);

@@ -17,7 +17,7 @@
 
 #include "engine/vamana.h"
 
-#define ALPHA 1.05f
+#define ALPHA 1.1f
 
 /* The links that it takes for one label of one row to be of use. */
 #define MIN_LINKS_PER_LABEL 8
@@ -31,7 +31,7 @@
 const FannOption fann_vamana_options[] = {
 	[FANN_VAMANA_DEGREE] = {"degree", "Links per row", 64, 4, 192},
 	[FANN_VAMANA_LABEL_DEGREE] = {"label_degree",
-								  "Links per row for any one label", 24, 4,
+								  "Links per row for any one label", 20, 4,
 								  128},
 	[FANN_VAMANA_BUILD_WIDTH] =
 		{"build_width",
