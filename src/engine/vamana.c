@@ -10,6 +10,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "engine/cover.h"
 #include "engine/vamana.h"
 #include "engine/walk.h"
@@ -18,6 +20,10 @@
 
 /* About how many rows a walk scores for each that it must find. */
 #define SCORED_PER_FOUND 8
+
+/* The beam that searches one label of several is so much narrower. */
+#define WIDTH_PER_SCOUT 4
+#define MIN_SCOUT_WIDTH 4
 
 typedef struct Vamana
 {
@@ -179,17 +185,84 @@ plan_route(const Vamana *vamana, const FannWalk *walk)
 }
 
 static void
-start_at_labels(const Route *route, FannBeam *beam)
+start_at_label(const Vamana *vamana, int label, FannBeam *beam)
 {
-	const Vamana *vamana = route->vamana;
+	uint32 end = vamana->bounds[label + 1];
 
+	for (uint32 i = vamana->bounds[label]; i < end; i += FANN_MAX_SLOTS)
+		fann_beam_start(beam, vamana->starts + i, Min(end - i, FANN_MAX_SLOTS));
+}
+
+/* Has a label had under half its share of the rows that a beam walked to? */
+static bool
+is_neglected(const Route *route, FannRowSet *rows, const FannBeam *beam,
+			 uint32 nstarts)
+{
+	const uint64 *bits = fann_rowset_bits(rows);
+	uint64		  seen = 0;
+
+	for (uint32 i = nstarts; i < beam->nscored; i++)
+		seen += fann_test_bit(bits, beam->trail[i]);
+	return 2 * seen * route->walked.count <=
+		   (uint64) (beam->nscored - nstarts) * rows->count;
+}
+
+/* Search one label with the scout, and let the beam go on from what it finds.
+ */
+static void
+scout_label(const Route *route, int label, FannWalk *walk, FannBeam *scout,
+			FannBeam *beam)
+{
+	const FannHit *hits;
+	uint32		   count;
+
+	fann_beam_reset(scout);
+	start_at_label(route->vamana, label, scout);
+	fann_beam_run(scout);
+	hits = fann_beam_finish(scout, &count);
+	for (uint32 i = 0; i < count; i++)
+	{
+		uint32 row = fann_hit_node(hits[i]);
+
+		fann_beam_start(beam, &row, 1);
+	}
+	walk->search->work->codes += scout->nscored;
+	beam->budget -= Min(beam->budget, scout->nscored);
+}
+
+/*
+ * Labels that lie apart have few links between them, so the beam stays with the
+ * one whose start happened to be nearest.  Run it, and then give each label
+ * that it has passed over a short search of its own.
+ */
+static void
+scout_neglected_labels(const Route *route, FannWalk *walk, FannBeam *beam)
+{
+	uint32	 nstarts = beam->nscored;
+	FannBeam scout =
+		fann_beam(beam->graph, beam->target,
+				  Max(beam->width / WIDTH_PER_SCOUT, MIN_SCOUT_WIDTH));
+
+	scout.absent_row = beam->absent_row;
+	scout.max_ties = 0;
+	scout.expand = fann_expand_within;
+	fann_beam_run(beam);
 	foreach_int(label, route->labels)
 	{
-		uint32 end = vamana->bounds[label + 1];
+		FannRowSet rows =
+			fann_posting(route->segment, route->vamana->terms[label]);
+		bool had_bits = rows.bits != NULL;
 
-		for (uint32 i = vamana->bounds[label]; i < end; i += FANN_MAX_SLOTS)
-			fann_beam_start(beam, vamana->starts + i,
-							Min(end - i, FANN_MAX_SLOTS));
+		CHECK_FOR_INTERRUPTS();
+		if (beam->nscored > beam->budget)
+			return;
+		if (is_neglected(route, &rows, beam, nstarts))
+		{
+			scout.arg = unconstify(uint64 *, rows.bits);
+			scout_label(route, label, walk, &scout, beam);
+		}
+		if (!had_bits)
+			pfree(unconstify(uint64 *, rows.bits));
 	}
 }
 
@@ -213,10 +286,13 @@ fann_search_vamana(FannSearch *search, const void *state)
 	{
 		beam.expand = fann_expand_within;
 		beam.arg = unconstify(uint64 *, fann_rowset_bits(&route.walked));
-		start_at_labels(&route, &beam);
+		foreach_int(label, route.labels)
+			start_at_label(vamana, label, &beam);
 	}
 	fann_walk_start_at_matches(&walk, &beam, fann_flat_starts(walk.nmatches));
-	if (!fann_walk_run(&walk, &beam))
+	if (list_length(route.labels) > 1)
+		scout_neglected_labels(&route, &walk, &beam);
+	if (!fann_walk_run(&walk, &beam) || beam.nscored > beam.budget)
 		return false;
 	fann_walk_add_rows(&walk, &route.scanned);
 	return fann_walk_offer(&walk);

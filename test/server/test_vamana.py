@@ -44,6 +44,17 @@ def test_walk_keeps_to_the_labels(conn: Connection, engine: str) -> None:
 
 
 @pytest.mark.parametrize("engine", VAMANAS)
+def test_each_label_of_an_or_is_searched(conn: Connection, engine: str) -> None:
+    """Even if they lie apart from each other and from the query."""
+    create(conn, 4000)
+    conn.execute("UPDATE items SET labels = ARRAY[cluster]")
+    index(conn, engine, min_label_rows=100)
+    conn.execute("SET fannroute.effort = 16")
+    apart = searches("labels && '{1,2,3,4,5,6,7,8}'")
+    assert statistics.mean(check(conn, search) for search in apart) >= 0.95
+
+
+@pytest.mark.parametrize("engine", VAMANAS)
 def test_labels_too_rare_to_walk_are_scanned(conn: Connection, engine: str) -> None:
     create(conn, 2000)
     conn.execute("UPDATE items SET labels = '{99}' WHERE id = 7")
