@@ -22,8 +22,8 @@
 #define SCORED_PER_FOUND 8
 
 /* The beam that searches one label of several is so much narrower. */
-#define WIDTH_PER_SCOUT 4
-#define MIN_SCOUT_WIDTH 4
+#define WIDTH_PER_SCOUT 3
+#define MIN_SCOUT_WIDTH 8
 
 typedef struct Vamana
 {
@@ -44,7 +44,8 @@ typedef struct Route
 	FannRowSet	  scanned;
 } Route;
 
-const int fann_vamana_efforts[] = {10, 16, 24, 36, 54, 80, 120, 200, 400, 800};
+/* Narrower beams pass calibration, yet fail on labels far from the query. */
+const int fann_vamana_efforts[] = {16, 22, 30, 42, 60, 85, 120, 200, 400, 800};
 
 static bool
 directory_is_valid(const Vamana *vamana)
@@ -207,12 +208,15 @@ is_neglected(const Route *route, FannRowSet *rows, const FannBeam *beam,
 		   (uint64) (beam->nscored - nstarts) * rows->count;
 }
 
-/* Search one label with the scout, and let the beam go on from what it finds.
+/*
+ * Search one label with the scout, and let the beam go on from what it finds.
+ * Returns whether any of that is near enough for the beam to take.
  */
-static void
+static bool
 scout_label(const Route *route, int label, FannWalk *walk, FannBeam *scout,
 			FannBeam *beam)
 {
+	uint32		   waiting = beam->frontier.count;
 	const FannHit *hits;
 	uint32		   count;
 
@@ -228,20 +232,20 @@ scout_label(const Route *route, int label, FannWalk *walk, FannBeam *scout,
 	}
 	walk->search->work->codes += scout->nscored;
 	beam->budget -= Min(beam->budget, scout->nscored);
+	return beam->frontier.count > waiting;
 }
 
 /*
  * Labels that lie apart have few links between them, so the beam stays with the
  * one whose start happened to be nearest.  Run it, and then give each label
- * that it has passed over a short search of its own.
+ * that it has passed over a short search of its own, and a wide one if that
+ * shows promise.
  */
 static void
 scout_neglected_labels(const Route *route, FannWalk *walk, FannBeam *beam)
 {
 	uint32	 nstarts = beam->nscored;
-	FannBeam scout =
-		fann_beam(beam->graph, beam->target,
-				  Max(beam->width / WIDTH_PER_SCOUT, MIN_SCOUT_WIDTH));
+	FannBeam scout = fann_beam(beam->graph, beam->target, beam->width);
 
 	scout.absent_row = beam->absent_row;
 	scout.max_ties = 0;
@@ -259,7 +263,12 @@ scout_neglected_labels(const Route *route, FannWalk *walk, FannBeam *beam)
 		if (is_neglected(route, &rows, beam, nstarts))
 		{
 			scout.arg = unconstify(uint64 *, rows.bits);
-			scout_label(route, label, walk, &scout, beam);
+			scout.width = Max(beam->width / WIDTH_PER_SCOUT, MIN_SCOUT_WIDTH);
+			if (scout_label(route, label, walk, &scout, beam))
+			{
+				scout.width = 2 * beam->width;
+				scout_label(route, label, walk, &scout, beam);
+			}
 		}
 		if (!had_bits)
 			pfree(unconstify(uint64 *, rows.bits));

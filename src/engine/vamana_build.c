@@ -31,7 +31,7 @@
 const FannOption fann_vamana_options[] = {
 	[FANN_VAMANA_DEGREE] = {"degree", "Links per row", 64, 4, 192},
 	[FANN_VAMANA_LABEL_DEGREE] = {"label_degree",
-								  "Links per row for any one label", 20, 4,
+								  "Links per row for any one label", 32, 4,
 								  128},
 	[FANN_VAMANA_BUILD_WIDTH] =
 		{"build_width",
