@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "common/int.h"
+#include "lib/qunique.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
@@ -20,6 +22,9 @@
 
 /* A node's place in the beam's trail and in both of its heaps. */
 #define BYTES_PER_NODE (sizeof(uint32) + 2 * sizeof(FannHit))
+
+/* How much looser a row's bounds may be than those of the nearest rows. */
+#define SLACK_RATIO 3
 
 static uint32
 count_ranked_matches(const FannSearch *search)
@@ -65,6 +70,7 @@ fann_walk(FannSearch *search)
 		.nmatches = nmatches,
 		.width = beam_width(search->effort, search->best->uppers.k),
 		.budget = walk_budget(nmatches),
+		.hits = palloc(0),
 		.rows = palloc(0)};
 }
 
@@ -149,10 +155,18 @@ fann_walk_run(FannWalk *walk, FannBeam *beam)
 		return false;
 
 	hits = fann_beam_finish(beam, &count);
+	walk->hits = repalloc_array(walk->hits, FannHit, walk->nhits + count);
 	walk->rows = repalloc_array(walk->rows, uint32, walk->nrows + count);
 	for (uint32 i = 0; i < count; i++)
-		walk->rows[walk->nrows++] =
+	{
+		uint32 row =
 			fann_node_row(&beam->graph->points, fann_hit_node(hits[i]));
+
+		if (beam->adjust)
+			walk->rows[walk->nrows++] = row;
+		else
+			walk->hits[walk->nhits++] = fann_hit(fann_hit_score(hits[i]), row);
+	}
 	return true;
 }
 
@@ -172,15 +186,73 @@ fann_walk_add_rows(FannWalk *walk, const FannRowSet *set)
 									walk->rows + walk->nrows, matches.count);
 }
 
+static int
+compare_hits(const void *a, const void *b)
+{
+	return pg_cmp_u64(*(const FannHit *) a, *(const FannHit *) b);
+}
+
+static int
+compare_rows(const void *a, const void *b)
+{
+	return pg_cmp_u32(*(const uint32 *) a, *(const uint32 *) b);
+}
+
+/*
+ * Offering a row reads its code again.  So offer the k nearest hits, see how
+ * far beyond them that puts the limit, and drop the hits that lie well past it.
+ */
+static void
+offer_nearest_first(FannWalk *walk, uint32 k)
+{
+	uint32 *nearest = palloc_array(uint32, k);
+	float	cutoff = fann_hit_score(walk->hits[k - 1]);
+	uint32	nnearest;
+	uint32	count = 0;
+
+	for (uint32 i = 0; i < k; i++)
+		nearest[i] = fann_hit_node(walk->hits[i]);
+	nnearest = fann_sort_rows(nearest, k);
+	fann_offer_rows(walk->search, nearest, nnearest);
+
+	cutoff += (1 + SLACK_RATIO) *
+			  Max(fann_topk_limit(walk->search->best) - cutoff, 0);
+	for (uint32 i = k;
+		 i < walk->nhits && fann_hit_score(walk->hits[i]) <= cutoff; i++)
+		walk->rows[walk->nrows++] = fann_hit_node(walk->hits[i]);
+	for (uint32 i = 0; i < walk->nrows; i++)
+	{
+		if (!bsearch(&walk->rows[i], nearest, nnearest, sizeof(uint32),
+					 compare_rows))
+			walk->rows[count++] = walk->rows[i];
+	}
+	fann_offer_rows(walk->search, walk->rows,
+					fann_sort_rows(walk->rows, count));
+}
+
 /* Offer the rows kept, unless they are too few.  Returns the search's result.
  */
 bool
 fann_walk_offer(FannWalk *walk)
 {
 	FannSearch *search = walk->search;
-	uint32		count = fann_sort_rows(walk->rows, walk->nrows);
+	uint32		k = search->best->uppers.k;
+	uint32		count;
 
-	if (count < Min(search->best->uppers.k, walk->nmatches))
+	fann_sort_hits(walk->hits, walk->nhits);
+	walk->nhits =
+		qunique(walk->hits, walk->nhits, sizeof(FannHit), compare_hits);
+	walk->rows = repalloc_array(walk->rows, uint32, walk->nrows + walk->nhits);
+	if (walk->nhits > k)
+	{
+		offer_nearest_first(walk, k);
+		return true;
+	}
+
+	for (uint32 i = 0; i < walk->nhits; i++)
+		walk->rows[walk->nrows++] = fann_hit_node(walk->hits[i]);
+	count = fann_sort_rows(walk->rows, walk->nrows);
+	if (count < Min(k, walk->nmatches))
 		return false;
 	fann_offer_rows(search, walk->rows, count);
 	return true;

@@ -18,8 +18,10 @@ typedef struct FannWalk
 	uint32		budget;	  /* nodes that may yet be scored */
 
 	/* Found so far, perhaps more than once. */
-	uint32 *rows;
-	uint32	nrows;
+	FannHit *hits; /* rows, with their codes' scores */
+	uint32	 nhits;
+	uint32	*rows; /* those with no such score */
+	uint32	 nrows;
 } FannWalk;
 
 extern FannWalk fann_walk(FannSearch *search);
