@@ -46,7 +46,7 @@ static const FannOption acorn_options[] = {
 					  12, 1, 64},
 	[OPTION_BETA] = {"beta",
 					 "Links per row that are exempt from compression (M beta)",
-					 32, 4, FANN_MAX_SLOTS - FANN_ACORN_MAX_DEGREE},
+					 48, 4, FANN_MAX_SLOTS - FANN_ACORN_MAX_DEGREE},
 };
 
 typedef struct Builder
@@ -155,8 +155,9 @@ write_level(FannWriter *writer, const FannPoints *points, const void *arg)
 	const int		*options = arg;
 	uint32			 degree = options[OPTION_DEGREE];
 	uint32			 beta = options[OPTION_BETA];
+	/* A greater alpha spends the links between clusters within them. */
 	FannGraphOptions pruning = {
-		.degree = Min(degree, beta), .width = 2 * degree, .alpha = 1.05f};
+		.degree = Min(degree, beta), .width = 2 * degree, .alpha = 1.02f};
 	Builder builder = {
 		.beta = beta,
 		.nneighbors = degree * options[OPTION_GAMMA],
@@ -190,14 +191,7 @@ write_level(FannWriter *writer, const FannPoints *points, const void *arg)
 static uint64
 acorn_build(const FannBuild *build)
 {
-	FannPoints		points = fann_cached_points(build->segment);
-	FannAcornHeader header = {.levels = fann_write_levels(build->writer,
-														  &points, write_level,
-														  build->options),
-							  .degree = build->options[OPTION_DEGREE],
-							  .first_hop = build->options[OPTION_BETA]};
-
-	return fann_write_section(build->writer, &header, sizeof(header));
+	return fann_acorn_write(build, build->options[OPTION_DEGREE], write_level);
 }
 
 static const int acorn_efforts[] = {10, 16, 24, 36, 54, 80, 120, 200, 400, 800};

@@ -33,10 +33,12 @@ static const FannOption acorn1_options[] = {
 static FannGraphRef
 write_level(FannWriter *writer, const FannPoints *points, const void *arg)
 {
-	const FannGraphOptions *options = arg;
-	FannGraph				graph = fann_build_graph(points, options);
-	FannGraphRef			ref =
-		fann_write_ordered_graph(writer, &graph, options->degree);
+	const int		*options = arg;
+	FannGraphOptions pruning = {.degree = options[OPTION_DEGREE],
+								.width = options[OPTION_BUILD_WIDTH],
+								.alpha = 1.1f};
+	FannGraph		 graph = fann_build_graph(points, &pruning);
+	FannGraphRef ref = fann_write_ordered_graph(writer, &graph, pruning.degree);
 
 	pfree(graph.lists);
 	return ref;
@@ -45,16 +47,7 @@ write_level(FannWriter *writer, const FannPoints *points, const void *arg)
 static uint64
 acorn1_build(const FannBuild *build)
 {
-	FannPoints		 points = fann_cached_points(build->segment);
-	FannGraphOptions options = {.degree = build->options[OPTION_DEGREE],
-								.width = build->options[OPTION_BUILD_WIDTH],
-								.alpha = 1.1f};
-	FannAcornHeader	 header = {
-		.levels =
-			fann_write_levels(build->writer, &points, write_level, &options),
-		.degree = options.degree};
-
-	return fann_write_section(build->writer, &header, sizeof(header));
+	return fann_acorn_write(build, build->options[OPTION_DEGREE], write_level);
 }
 
 static const int acorn1_efforts[] = {10, 16,  24,  36,	54,

@@ -7,14 +7,15 @@
  * so the walk sees about what an HNSW of the matches alone would show it.
  *
  * The paper descends greedily from one entry point, and is lost if the matches
- * lie elsewhere or fall into islands.  We depart from it in three ways.
+ * lie elsewhere or fall into islands.  So we cut the rows into slices, and take
+ * a start from each, on the highest level where it has a match.  Rows are in
+ * cell order, so a slice is a region.  With more effort there are more slices,
+ * and the descent keeps more nodes.  Every match also leads to the next in row
+ * order, which joins the islands.
  *
- * - The rows are cut into slices, and each gives a start, on the highest level
- *	 where it has a match.  Rows are in cell order, so a slice is a region.
- * - The descent keeps more nodes as the effort rises, and there are more
- * slices.
- * - Every match also leads to the next in row order.  That joins the islands,
- *	 so a walk never comes up short, and a wide enough one misses nothing.
+ * In the paper, ACORN-gamma hops through the compressed part of a list only.
+ * We go through all of it in order, until we have enough matches.  The first
+ * links point every way, and the rest serve filters narrower than 1 / gamma.
  */
 #include "postgres.h"
 
@@ -24,18 +25,31 @@
 #include "engine/acorn_search.h"
 #include "engine/walk.h"
 
-#define MIN_SLICES 8
-#define MAX_SLICES (FANN_MAX_SLOTS / 2)
+/* Each of these two is a share of the width of the last beam, within limits. */
+#define WIDTH_PER_SLICE 2
+#define MIN_SLICES		8
+#define MAX_SLICES		(FANN_MAX_SLOTS / 2)
 
+#define DESCENT_NARROWING 8
 #define MIN_DESCENT_WIDTH 2
 #define MAX_DESCENT_WIDTH (FANN_MAX_SLOTS - MAX_SLICES)
 
 /* Lists to ask the CPU for, beyond the one being read. */
 #define LISTS_AHEAD 2
 
+/* Stored on disk. */
+typedef struct AcornHeader
+{
+	uint64 levels; /* from fann_write_levels() */
+	uint32 degree; /* matches to go on to from a node */
+	uint32 unused;
+} AcornHeader;
+
+StaticAssertDecl(sizeof(AcornHeader) == 16, "AcornHeader changed");
+
 typedef struct Acorn
 {
-	FannAcornHeader header;
+	uint32			degree;
 	const FannHnsw *hnsw;
 } Acorn;
 
@@ -49,22 +63,36 @@ typedef struct Walker
 	bool		  started[MAX_SLICES];
 } Walker;
 
+/* Each list should have its most useful links first. */
+uint64
+fann_acorn_write(const FannBuild *build, uint32 degree,
+				 FannLevelWriter write_level)
+{
+	FannPoints	points = fann_cached_points(build->segment);
+	AcornHeader header = {.levels =
+							  fann_write_levels(build->writer, &points,
+												write_level, build->options),
+						  .degree = degree};
+
+	return fann_write_section(build->writer, &header, sizeof(header));
+}
+
 void *
 fann_acorn_open(FannSegment *segment, uint64 offset)
 {
-	Acorn	  *acorn = palloc_object(Acorn);
-	FannPoints points = fann_ranked_points(segment);
+	Acorn	   *acorn = palloc_object(Acorn);
+	FannPoints	points = fann_ranked_points(segment);
+	AcornHeader header;
 
-	fann_file_read(segment->file, offset, sizeof(acorn->header),
-				   &acorn->header);
-	if (acorn->header.degree < FANN_ACORN_MIN_DEGREE ||
-		acorn->header.degree > FANN_ACORN_MAX_DEGREE ||
-		acorn->header.first_hop > FANN_MAX_SLOTS)
+	fann_file_read(segment->file, offset, sizeof(header), &header);
+	if (header.degree < FANN_ACORN_MIN_DEGREE ||
+		header.degree > FANN_ACORN_MAX_DEGREE)
 	{
 		fann_file_damaged(segment->file, "an invalid ACORN header");
 		return NULL;
 	}
-	acorn->hnsw = fann_open_hnsw(&points, acorn->header.levels);
+	acorn->degree = header.degree;
+	acorn->hnsw = fann_open_hnsw(&points, header.levels);
 	return segment->file->overtaken ? NULL : acorn;
 }
 
@@ -99,19 +127,11 @@ first_match(const Walker *walker, uint32 from, uint32 end)
 	return FANN_NO_NODE;
 }
 
-/* The nodes to go on to from one, which is the first of them. */
-typedef struct Neighbors
+/* List the links that lead to matches, perhaps in place, and count them. */
+static uint32
+select_matches(const Walker *walker, const uint32 *links, uint32 nlinks,
+			   uint32 *matches)
 {
-	uint32 *nodes;
-	uint32	count;
-} Neighbors;
-
-/* Add the matches among some links, until there are so many neighbors. */
-static void
-take_matches(const Walker *walker, const uint32 *links, uint32 nlinks,
-			 uint32 limit, Neighbors *neighbors)
-{
-	uint32 matches[FANN_MAX_SLOTS];
 	uint32 count = 0;
 
 	for (uint32 i = 0; i < nlinks; i++)
@@ -119,62 +139,61 @@ take_matches(const Walker *walker, const uint32 *links, uint32 nlinks,
 		matches[count] = links[i];
 		count += fann_test_bit(walker->matches, links[i] * walker->stride);
 	}
-	for (uint32 i = 0; i < count && neighbors->count <= limit; i++)
-	{
-		if (!pg_lfind32(matches[i], neighbors->nodes, neighbors->count))
-			neighbors->nodes[neighbors->count++] = matches[i];
-	}
+	return count;
 }
 
 /*
- * Go through the links that were chosen for this, and then through the others.
- * A list costs about as much to read as a code, so each comes out of the
- * budget.
+ * Add the matches that lie two links from a node to its neighbors, until there
+ * are enough.  Returns the new count.
  */
-static void
-take_second_hops(const Walker *walker, FannBeam *beam, const uint32 *links,
-				 uint32 nlinks, Neighbors *neighbors)
+static uint32
+take_second_hops(FannBeam *beam, uint32 node, const uint32 *links,
+				 uint32 nlinks, uint32 *neighbors, uint32 count)
 {
-	uint32 limit = walker->acorn->header.degree;
-	uint32 first = Min(walker->acorn->header.first_hop, nlinks);
-	uint32 prefetched = 0;
+	const Walker *walker = beam->arg;
+	/* These lie farther off than links do, so fewer are worth scoring. */
+	uint32		  enough = walker->acorn->degree * 3 / 4;
+	uint32		  prefetched = 0;
 
-	for (uint32 i = 0; i < nlinks && neighbors->count <= limit; i++)
+	for (uint32 i = 0; i < nlinks && count < enough; i++)
 	{
-		uint32 link = links[(first + i) % nlinks];
 		uint32 onward[FANN_MAX_SLOTS];
-		uint32 count;
+		uint32 nonward;
 
 		while (prefetched < Min(nlinks, i + LISTS_AHEAD + 1))
-			fann_prefetch_links(beam->graph,
-								links[(first + prefetched++) % nlinks]);
-		if (link * walker->stride == beam->absent_row)
+			fann_prefetch_links(beam->graph, links[prefetched++]);
+		if (links[i] * walker->stride == beam->absent_row)
 			continue;
-		count = fann_read_links(beam->graph, link, onward);
-		take_matches(walker, onward, count, limit, neighbors);
+		nonward = fann_read_links(beam->graph, links[i], onward);
+		nonward = select_matches(walker, onward, nonward, onward);
+		for (uint32 j = 0; j < nonward && count < enough; j++)
+		{
+			if (onward[j] != node && !pg_lfind32(onward[j], neighbors, count))
+				neighbors[count++] = onward[j];
+		}
+
+		/* A list costs about as much to read as a code. */
 		beam->budget -= beam->budget > 0;
 	}
+	return count;
 }
 
 static uint32
-expand_to_matches(FannBeam *beam, uint32 node, uint32 *nodes)
+expand_to_matches(FannBeam *beam, uint32 node, uint32 *neighbors)
 {
 	const Walker *walker = beam->arg;
 	uint32		  links[FANN_MAX_SLOTS];
 	uint32		  nlinks = fann_read_links(beam->graph, node, links);
-	Neighbors	  neighbors = {nodes, 1};
+	uint32		  count = select_matches(walker, links, nlinks, neighbors);
 	uint32 next = first_match(walker, node + 1, beam->graph->points.count);
 
-	nodes[0] = node;
-	take_matches(walker, links, nlinks, walker->acorn->header.degree,
-				 &neighbors);
-	take_second_hops(walker, beam, links, nlinks, &neighbors);
-
+	count = take_second_hops(beam, node, links, nlinks, neighbors,
+							 Min(count, walker->acorn->degree));
 	if (next == FANN_NO_NODE)
 		next = first_match(walker, 0, node);
 	if (next != FANN_NO_NODE)
-		nodes[0] = next;
-	return neighbors.count;
+		neighbors[count++] = next;
+	return count;
 }
 
 /* Add a start for each slice that has had none, and return the new count. */
@@ -211,8 +230,8 @@ enter_level(Walker *walker, int level, const FannHit *hits, uint32 count)
 	beam.arg = walker;
 	if (level > 0)
 	{
-		beam.width =
-			Min(Max(beam.width / 8, MIN_DESCENT_WIDTH), MAX_DESCENT_WIDTH);
+		beam.width = Min(Max(beam.width / DESCENT_NARROWING, MIN_DESCENT_WIDTH),
+						 MAX_DESCENT_WIDTH);
 		beam.max_ties = 0;
 	}
 
@@ -235,7 +254,8 @@ fann_acorn_search(FannSearch *search, const void *state)
 		return false;
 
 	walker.matches = fann_rowset_bits(&search->matches);
-	walker.nslices = Min(Max(walker.walk.width, MIN_SLICES), MAX_SLICES);
+	walker.nslices =
+		Min(Max(walker.walk.width / WIDTH_PER_SLICE, MIN_SLICES), MAX_SLICES);
 	for (int level = walker.acorn->hnsw->nlevels - 1; level > 0; level--)
 	{
 		beam = enter_level(&walker, level, hits, count);

@@ -8,20 +8,14 @@
 #include "engine/engine.h"
 #include "engine/hnsw.h"
 
-/* Stored on disk. */
-typedef struct FannAcornHeader
-{
-	uint64 levels;	  /* from fann_write_levels() */
-	uint32 degree;	  /* matches to go on to from a node */
-	uint32 first_hop; /* where in a list the links for second hops begin */
-} FannAcornHeader;
-
-StaticAssertDecl(sizeof(FannAcornHeader) == 16, "FannAcornHeader changed");
-
 #define FANN_ACORN_MIN_DEGREE 4
 #define FANN_ACORN_MAX_DEGREE 128
 
-/* For a FannEngine whose build returns the offset of a header. */
+/* For an engine's build.  write_level is passed the build's options. */
+extern uint64 fann_acorn_write(const FannBuild *build, uint32 degree,
+							   FannLevelWriter write_level);
+
+/* The rest of a FannEngine. */
 extern void *fann_acorn_open(FannSegment *segment, uint64 offset);
 extern bool fann_acorn_search(FannSearch *search, const void *state);
 extern void fann_acorn_verify(FannSegment *segment, const void *state);
