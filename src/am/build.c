@@ -10,11 +10,13 @@
 #include "am/am.h"
 #include "am/columns.h"
 #include "am/maintain.h"
+#include "am/sieve_option.h"
 #include "router/statistics.h"
 
 typedef struct BuildState
 {
 	FannColumns	 *columns;
+	FannWorkload  workload;
 	FannMerge	 *merge;
 	MemoryContext row_context;
 	double		  nrows;
@@ -30,7 +32,7 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull,
 
 	if (state->merge->builder->nrows == FANN_MAX_SEGMENT_ROWS)
 	{
-		fann_finish_major_merge(state->merge);
+		fann_finish_major_merge(state->merge, &state->workload);
 		state->merge = fann_merge_begin(index, state->columns->space);
 	}
 
@@ -51,6 +53,7 @@ fann_build(Relation heap, Relation index, IndexInfo *info)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	BuildState	  state = {fann_describe_columns(index)};
 
+	state.workload.supplied = fann_supplied_filters(index, ERROR);
 	fann_meta_create(index, MAIN_FORKNUM, state.columns->space);
 	state.merge = fann_merge_begin(index, state.columns->space);
 	state.row_context = AllocSetContextCreate(context, "fannroute build row",
@@ -63,7 +66,7 @@ fann_build(Relation heap, Relation index, IndexInfo *info)
 	result->index_tuples = state.nrows;
 
 	MemoryContextSwitchTo(context);
-	fann_finish_major_merge(state.merge);
+	fann_finish_major_merge(state.merge, &state.workload);
 	if (state.nrows > 0)
 		fann_refresh_statistics(index);
 	MemoryContextSwitchTo(caller);

@@ -101,14 +101,11 @@ finish_merge(FannMerge *merge, FannDraft draft, const FannWorkload *workload)
 	fann_merge_publish(merge, index, &result);
 }
 
-/* For the build of an index, which has no history of queries yet. */
+/* The caller must have the maintenance lock, or be building the index. */
 void
-fann_finish_major_merge(FannMerge *merge)
+fann_finish_major_merge(FannMerge *merge, const FannWorkload *workload)
 {
-	FannWorkload workload = {
-		.supplied = fann_supplied_filters(merge->builder->index, ERROR)};
-
-	finish_merge(merge, FANN_DRAFT_MAJOR, &workload);
+	finish_merge(merge, FANN_DRAFT_MAJOR, workload);
 }
 
 /*
@@ -260,7 +257,7 @@ merge_segments(Relation index, MajorMerge *major)
 			else
 				left_out = true;
 		}
-		finish_merge(merge, FANN_DRAFT_MAJOR, &major->workload);
+		fann_finish_major_merge(merge, &major->workload);
 		major->merged = true;
 	}
 	fann_store_release(store);
