@@ -122,6 +122,12 @@ typedef struct FannEngine
 
 	/* Check the structure against the segment, with fann_file_damaged(). */
 	void (*verify)(FannSegment *segment, const void *state);
+
+	/*
+	 * Optional.  FannFilters that the structure was made for, and searches
+	 * unlike others.  Calibration's random ones would seldom include them.
+	 */
+	List *(*favored_filters)(const void *state);
 } FannEngine;
 
 extern const FannEngine fann_prefilter_engine;

@@ -322,6 +322,23 @@ sieve_verify(FannSegment *segment, const void *state)
 	MemoryContextDelete(context);
 }
 
+/* Single terms are left out: the frequent ones get drawn anyway. */
+static List *
+sieve_favored_filters(const void *state)
+{
+	const Sieve *sieve = state;
+	List		*filters = NIL;
+
+	for (uint32 i = 0; i < sieve->ngraphs; i++)
+	{
+		const FannFlatFilter *filter = sieve->graphs[i].filter;
+
+		if (filter->nterms > 1)
+			filters = lappend(filters, fann_unflatten_filter(filter));
+	}
+	return filters;
+}
+
 static const int sieve_efforts[] = {10, 16, 24, 36, 54, 80, 120, 200, 400, 800};
 
 const FannEngine fann_sieve_engine = {
@@ -335,4 +352,5 @@ const FannEngine fann_sieve_engine = {
 	.open = sieve_open,
 	.search = sieve_search,
 	.verify = sieve_verify,
+	.favored_filters = sieve_favored_filters,
 };

@@ -9,6 +9,7 @@
 
 #include "utils/memutils.h"
 
+#include "engine/engine.h"
 #include "router/sample.h"
 #include "store/posting.h"
 #include "store/stream.h"
@@ -119,6 +120,49 @@ file_filter(FannFilterSample *sample, FannSegment *segment, FannFilter *filter,
 	fann_limit_postings(segment);
 }
 
+/* Take from each list in turn, going round the shorter one again. */
+static List *
+interleave(List *a, List *b)
+{
+	List *result = NIL;
+
+	if (a == NIL || b == NIL)
+		return list_concat(a, b);
+	for (int i = 0; i < Max(list_length(a), list_length(b)); i++)
+	{
+		result = lappend(result, list_nth(a, i % list_length(a)));
+		result = lappend(result, list_nth(b, i % list_length(b)));
+	}
+	return result;
+}
+
+/* Give the filters that engines were built for half of their groups. */
+static void
+add_favored_filters(FannFilterSample *sample, FannSegment *segment,
+					MemoryContext scratch)
+{
+	FannFilterSample favored = {0};
+
+	for (int id = 0; id < fann_nengines; id++)
+	{
+		const FannEngine *engine = fann_engines[id];
+
+		if (engine->favored_filters == NULL ||
+			segment->trailer.engines[id] == 0)
+			continue;
+		foreach_ptr(FannFilter, filter,
+					engine->favored_filters(fann_engine_state(engine, segment)))
+			file_filter(&favored, segment, filter, scratch);
+	}
+	for (int predicate = 0; predicate < FANN_NPREDICATES; predicate++)
+	{
+		for (int band = 0; band < FANN_NBANDS; band++)
+			sample->filters[predicate][band] =
+				interleave(sample->filters[predicate][band],
+						   favored.filters[predicate][band]);
+	}
+}
+
 FannFilterSample *
 fann_sample_filters(FannSegment *segment, pg_prng_state *random)
 {
@@ -149,6 +193,7 @@ fann_sample_filters(FannSegment *segment, pg_prng_state *random)
 				file_filter(sample, segment, filter, scratch);
 		}
 	}
+	add_favored_filters(sample, segment, scratch);
 	MemoryContextDelete(scratch);
 	return sample;
 }

@@ -69,6 +69,15 @@ def test_supplied_filter_gets_a_graph(conn: Connection, workload: str, where: st
     conn.execute("SELECT fannroute.verify('i')")
 
 
+def test_calibration_tries_a_supplied_filter(conn: Connection) -> None:
+    """Every AND that is drawn in its band is scanned, which says nothing of its graph."""
+    create(conn, ROWS)
+    index(conn, "$3 IN (0, 1, 2, 3) AND $2 @> '{1}'")
+    fell_back = """SELECT min(fell_back) FROM fannroute.benchmark
+                   WHERE engine = 'sieve' AND predicate = 'and'"""
+    assert value(conn, fell_back) <= 0.6
+
+
 def test_compact_follows_the_option(conn: Connection) -> None:
     create(conn, ROWS)
     index(conn, "$2 @> '{1,2}'")
@@ -120,6 +129,15 @@ def test_mistakes_in_the_option(conn: Connection) -> None:
     ):
         with pytest.raises(Invalid, match=f"(?s)filter 2 of option.*{detail}"):
             index(conn, f"$3 = 1, {workload}")
+
+
+def test_a_mistake_is_found_before_any_row_is_read(conn: Connection) -> None:
+    create(conn, 100)
+    with pytest.raises(Invalid):
+        conn.execute(
+            "CREATE INDEX ON items USING fann_sieve (v, (1 / (id - id)))"
+            " WITH (sieve_workload = '$9 = 1')"
+        )
 
 
 def test_a_mistake_that_alter_index_lets_through_does_not_stop_vacuum(conn: Connection) -> None:
