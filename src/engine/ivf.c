@@ -16,13 +16,11 @@
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
-#include "engine/cells.h"
 #include "engine/cover.h"
 #include "engine/lists.h"
+#include "engine/probe.h"
+#include "engine/residuals.h"
 #include "store/posting.h"
-
-/* From this effort on, every cell is probed. */
-#define THOROUGH_EFFORT 200
 
 /* Scoring an 8-bit code costs about as much as scanning this many 1-bit codes.
  */
@@ -235,13 +233,8 @@ fill_table(Probe *probe)
 	int				 dims = query->space.dims;
 	float			*rotated = palloc_array(float, fann_rotated_dims(dims));
 
-	memcpy(rotated, query->vector, dims * sizeof(float));
-	if (query->space.metric != FANN_INNER_PRODUCT)
-	{
-		for (int i = 0; i < dims; i++)
-			rotated[i] -= probe->lists->centre[i];
-	}
-	fann_rotate(rotated, dims, rotated);
+	fann_rotate_about(query->space, probe->lists->centre, query->vector,
+					  rotated);
 	fann_fill_sign_table(rotated, probe->lists->bits, &probe->table);
 }
 
@@ -249,7 +242,7 @@ fill_table(Probe *probe)
 static float
 refine_sigmas(int effort)
 {
-	return 1.3f + 0.013f * (float) Min(effort, 2 * THOROUGH_EFFORT);
+	return 1.3f + 0.013f * (float) Min(effort, 2 * FANN_FULL_REACH);
 }
 
 /* Work out what the rows of each cell have in common; see lists.c. */
@@ -434,9 +427,7 @@ probe_cells(Probe *probe)
 	uint32		k = search->best->uppers.k;
 
 	probe->cells.radii = probe->lists->radii;
-	probe->cells.reach = search->effort >= THOROUGH_EFFORT ?
-							 INFINITY :
-							 (float) search->effort / 100;
+	probe->cells.reach = fann_reach(search->effort);
 	fann_rank_cells(search, &probe->cells);
 	fill_table(probe);
 	fill_terms(probe);
@@ -500,14 +491,14 @@ static const FannOption ivf_options[] = {
 };
 
 static const int ivf_efforts[] = {
-	2, 10, 18, 26, 34, 42, 50, 58, 68, 80, 100, 135, THOROUGH_EFFORT};
+	2, 10, 18, 26, 34, 42, 50, 58, 68, 80, 100, 135, FANN_FULL_REACH};
 
 const FannEngine fann_ivf_engine = {
 	.id = FANN_IVF,
 	.name = "ivf",
 	.efforts = ivf_efforts,
 	.nefforts = lengthof(ivf_efforts),
-	.thorough_effort = THOROUGH_EFFORT,
+	.thorough_effort = FANN_FULL_REACH,
 	.options = ivf_options,
 	.noptions = lengthof(ivf_options),
 	.build = ivf_build,

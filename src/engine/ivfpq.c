@@ -22,6 +22,7 @@
 
 #include "engine/ivfpq.h"
 #include "engine/probe.h"
+#include "engine/residuals.h"
 
 /* So many rows are set aside before any is reranked. */
 #define SHORTLIST_ROWS 2048
@@ -64,7 +65,7 @@ prepare_query(PqScan *scan, const FannCells *cells)
 	float  sigmas =
 		1.3f + 0.015f * (float) Min(search->effort, 2 * FANN_FULL_REACH);
 
-	fann_ivfpq_rotate(ivfpq, query->space, query->vector, rotated);
+	fann_rotate_about(query->space, ivfpq->centre, query->vector, rotated);
 	fann_pq_fill_table(&ivfpq->book, rotated, &scan->table);
 
 	scan->cell_mask = pg_nextpower2_32(search->segment->trailer.ncells) - 1;

@@ -23,7 +23,5 @@ typedef struct FannIvfpq
 extern uint64 fann_ivfpq_build(const FannBuild *build);
 extern void *fann_ivfpq_open(FannSegment *segment, uint64 offset);
 extern void fann_ivfpq_verify(FannSegment *segment, const void *state);
-extern void fann_ivfpq_rotate(const FannIvfpq *ivfpq, FannSpace space,
-							  const float *vector, float *rotated);
 
 #endif

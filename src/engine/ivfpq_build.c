@@ -48,23 +48,6 @@ typedef struct Encoder
 	double weights;
 } Encoder;
 
-/*
- * Bring a query or a centroid into the space of the codewords.  The result
- * takes fann_pq_dims() floats, whose padding is left as it is.
- */
-void
-fann_ivfpq_rotate(const FannIvfpq *ivfpq, FannSpace space, const float *vector,
-				  float *rotated)
-{
-	memcpy(rotated, vector, space.dims * sizeof(float));
-	if (space.metric != FANN_INNER_PRODUCT)
-	{
-		for (int i = 0; i < space.dims; i++)
-			rotated[i] -= ivfpq->centre[i];
-	}
-	fann_rotate(rotated, space.dims, rotated);
-}
-
 static Encoder
 make_encoder(const FannSegment *segment, const FannIvfpq *ivfpq)
 {
@@ -167,8 +150,8 @@ encode_row(Encoder *encoder, uint32 row, FannSignBlock *block)
 	if (encoder->centroid_cell != encoder->residuals.cell)
 	{
 		encoder->centroid_cell = encoder->residuals.cell;
-		fann_ivfpq_rotate(encoder->ivfpq, space, encoder->residuals.centroid,
-						  encoder->centroid);
+		fann_rotate_about(space, encoder->ivfpq->centre,
+						  encoder->residuals.centroid, encoder->centroid);
 	}
 	fann_pq_encode(book, encoder->direction, code, encoder->decoded);
 	block->rows[lane] = row;

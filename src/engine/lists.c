@@ -18,7 +18,7 @@
 #include "common/int.h"
 
 #include "engine/lists.h"
-#include "kernel/distance.h"
+#include "engine/residuals.h"
 #include "store/posting.h"
 #include "store/stream.h"
 #include "store/term.h"
@@ -131,81 +131,47 @@ add_to_block(ListWriter *out, uint32 row, uint16 cell, float bias, float scale,
 		block->signs[byte * FANN_BLOCK_ROWS + lane] = signs[byte * stride];
 }
 
-static void
-subtract(float *vector, const float *other, int dims)
-{
-	for (int i = 0; i < dims; i++)
-		vector[i] -= other[i];
-}
-
 /* Add the codes of a cell's rows to the list of all, and return its radius. */
 static float
-encode_cell(ListWriter *out, FannEntryStream *entries, const float *centre,
+encode_cell(ListWriter *out, FannResiduals *residuals, const float *centre,
 			uint16 cell)
 {
 	const FannSegment *segment = out->segment;
 	int				   dims = segment->space.dims;
 	int				   width = fann_rotated_dims(dims);
-	float			  *centroid = palloc0_array(float, 3 * (size_t) width);
-	float			  *rotated_centroid = centroid + width;
-	float			  *residual = rotated_centroid + width;
+	float			  *centroid = palloc0_array(float, 2 * (size_t) width);
+	float			  *residual = centroid + width;
 	uint32			   first = segment->cell_starts[cell];
 	uint32			   count = segment->cell_starts[cell + 1] - first;
 	uint8			   signs[FANN_MAX_SIGN_BITS / 8];
 	double			   squares = 0;
 
 	fann_decode(fann_code_at(segment->centroids, dims, cell), dims, centroid);
-	memcpy(rotated_centroid, centroid, dims * sizeof(float));
-	subtract(rotated_centroid, centre, dims);
-	fann_rotate(rotated_centroid, dims, rotated_centroid);
+	fann_rotate_about(segment->space, centre, centroid, centroid);
 
 	for (uint32 row = first; row < first + count; row++)
 	{
-		float square;
+		float square = fann_read_residual(residuals, row, residual);
 		float along;
 		float factor;
 
-		fann_decode(fann_row_code(fann_read_row(entries, row)), dims, residual);
-		subtract(residual, centroid, dims);
-		square = fann_dot(residual, residual, dims);
 		fann_rotate(residual, dims, residual);
 		along = fann_take_signs(residual, out->bits, signs);
 		factor = along > 0 ? square / along : 0;
 		if (segment->space.metric == FANN_INNER_PRODUCT)
 			add_to_block(out, row, cell, 0, -factor, signs, 1);
 		else
-			add_to_block(
-				out, row, cell,
-				square + 2 * factor *
-							 fann_signs_dot(signs, rotated_centroid, out->bits),
-				-2 * factor, signs, 1);
+			add_to_block(out, row, cell,
+						 square +
+							 2 * factor *
+								 fann_signs_dot(signs, centroid, out->bits),
+						 -2 * factor, signs, 1);
 		if (out->filled == FANN_BLOCK_ROWS)
 			flush_block(out);
 		squares += square;
 	}
 	pfree(centroid);
 	return (float) sqrt(squares / Max(count, 1));
-}
-
-static float *
-find_centre(const FannSegment *segment)
-{
-	int	   dims = segment->space.dims;
-	float *centre = palloc0_array(float, dims);
-	float *centroid = palloc_array(float, dims);
-
-	for (uint32 cell = 0; cell < segment->trailer.ncells; cell++)
-	{
-		float weight = (float) (segment->cell_starts[cell + 1] -
-								segment->cell_starts[cell]) /
-					   (float) segment->trailer.nranked;
-
-		fann_decode(fann_code_at(segment->centroids, dims, cell), dims,
-					centroid);
-		for (int i = 0; i < dims; i++)
-			centre[i] += weight * centroid[i];
-	}
-	return centre;
 }
 
 /* Write a set's list, with codes from the list of all. */
@@ -322,18 +288,18 @@ write_term_lists(ListWriter *out, int copies, ListsHeader *header)
 uint64
 fann_write_lists(FannSegment *segment, FannWriter *writer, int copies)
 {
-	uint32	   ncells = segment->trailer.ncells;
-	ListWriter out = {segment, writer, fann_sign_bits(segment->space.dims)};
-	FannRowSet everything = fann_all_rows(segment->trailer.nrows);
-	FannEntryStream *entries = fann_entries_open(segment);
-	float			*radii = palloc_array(float, ncells);
-	float			*centre = find_centre(segment);
-	ListsHeader		 header = {0};
+	uint32		  ncells = segment->trailer.ncells;
+	ListWriter	  out = {segment, writer, fann_sign_bits(segment->space.dims)};
+	FannRowSet	  everything = fann_all_rows(segment->trailer.nrows);
+	FannResiduals residuals = fann_residuals_open(segment);
+	float		 *radii = palloc_array(float, ncells);
+	float		 *centre = fann_segment_centre(segment);
+	ListsHeader	  header = {0};
 
 	out.block = palloc0(fann_sign_block_size(out.bits));
 	header.all = begin_list(&out, &everything);
 	for (uint32 cell = 0; cell < ncells; cell++)
-		radii[cell] = encode_cell(&out, entries, centre, cell);
+		radii[cell] = encode_cell(&out, &residuals, centre, cell);
 	flush_block(&out);
 	write_term_lists(&out, copies, &header);
 

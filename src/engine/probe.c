@@ -42,9 +42,7 @@ fann_probe_cells(FannSearch *search, const float *radii, FannCellScan scan,
 	if (cells.count == 0)
 		return;
 	cells.radii = radii;
-	cells.reach = search->effort >= FANN_FULL_REACH ?
-					  INFINITY :
-					  (float) search->effort / 100;
+	cells.reach = fann_reach(search->effort);
 	fann_rank_cells(search, &cells);
 	scan(&cells, FANN_CELL_NEAREST, arg);
 	scan(&cells, FANN_CELL_NEAR, arg);

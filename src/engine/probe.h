@@ -10,6 +10,12 @@
 /* From this effort on, every cell is probed. */
 #define FANN_FULL_REACH 200
 
+static inline float
+fann_reach(int effort)
+{
+	return effort >= FANN_FULL_REACH ? INFINITY : (float) effort / 100;
+}
+
 /* The efforts worth calibrating. */
 #define FANN_NREACHES 10
 extern const int fann_reaches[FANN_NREACHES];

@@ -1,6 +1,6 @@
 /*
  * residuals.c
- *	  A segment's rows as seen from their cells' centroids, for builds.
+ *	  A segment's rows as seen from their cells' centroids.
  */
 #include "postgres.h"
 
@@ -8,6 +8,7 @@
 
 #include "engine/residuals.h"
 #include "kernel/distance.h"
+#include "kernel/signs.h"
 
 /* The segment must have ranked rows. */
 FannResiduals
@@ -84,4 +85,22 @@ fann_segment_centre(const FannSegment *segment)
 			centre[i] += weight * centroid[i];
 	}
 	return centre;
+}
+
+/*
+ * Bring a query or a centroid into the space of the rotated residuals.  Under
+ * L2 the centre is subtracted first, to keep rounding small.  The result takes
+ * fann_rotated_dims() floats, and may be the vector itself.
+ */
+void
+fann_rotate_about(FannSpace space, const float *centre, const float *vector,
+				  float *rotated)
+{
+	memmove(rotated, vector, space.dims * sizeof(float));
+	if (space.metric != FANN_INNER_PRODUCT)
+	{
+		for (int i = 0; i < space.dims; i++)
+			rotated[i] -= centre[i];
+	}
+	fann_rotate(rotated, space.dims, rotated);
 }

@@ -1,6 +1,6 @@
 /*
  * residuals.h
- *	  A segment's rows as seen from their cells' centroids, for builds.
+ *	  A segment's rows as seen from their cells' centroids.
  */
 #ifndef FANN_RESIDUALS_H
 #define FANN_RESIDUALS_H
@@ -20,5 +20,7 @@ extern float fann_read_residual(FannResiduals *residuals, uint32 row,
 
 extern float *fann_cell_radii(const FannSegment *segment);
 extern float *fann_segment_centre(const FannSegment *segment);
+extern void fann_rotate_about(FannSpace space, const float *centre,
+							  const float *vector, float *rotated);
 
 #endif
