@@ -273,7 +273,7 @@ ivfpq_search(FannSearch *search, const void *state)
 
 static const FannOption ivfpq_options[] = {
 	{"slice_dims", "Dimensions that each four bits of a row's code stand for",
-	 2, 1, FANN_IVFPQ_MAX_SLICE_DIMS},
+	 4, 1, FANN_IVFPQ_MAX_SLICE_DIMS},
 };
 
 const FannEngine fann_ivfpq_engine = {
