@@ -163,7 +163,7 @@ fann_ung_group_rows(const FannSegment *segment, uint32 min_rows)
 	uint32		   nrows = segment->trailer.nranked;
 	FannLabelSets *sets = fann_load_label_sets(segment, 1);
 	Branch		  *rows = palloc_array(Branch, nrows);
-	uint16		   numbers[UNG_MAX_GROUPS];
+	uint16		  *numbers = palloc_array(uint16, UNG_MAX_GROUPS);
 	UngGroup	  *groups;
 	Grouper		   grouper = {
 		.sets = sets,
