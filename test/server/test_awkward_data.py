@@ -27,8 +27,8 @@ def test_every_engine_answers(conn: Connection, shape: str) -> None:
     conn.execute("CREATE INDEX i ON items USING fannroute (v, labels) WITH (engines = 'all')")
     conn.execute("SELECT fannroute.verify('i'); SET enable_sort = off")
     own = value(conn, "SELECT labels::text FROM items WHERE id = 77")
-    filters = ("true", f"labels = '{own}'", "labels = '{}'", "labels @> '{1}'")
-    filters += ("labels @> '{2,3}'", "labels && '{3,5,177,3850}'")
+    filters = ["true", f"labels = '{own}'", "labels = '{}'", "labels @> '{1}'"]
+    filters += ["labels @> '{2,3}'", "labels && '{3,5,177,3850}'"]
     searches = [
         Search(where, query=f"'{point(seed)}'") for where in filters for seed in (1, -2, -3)
     ]
