@@ -39,6 +39,7 @@ typedef struct FannCandidateLabels
 {
 	uint64 shared; /* with the node */
 	uint64 needed; /* those of them for which nothing has ruled it out */
+	bool   spare;  /* only alpha keeps it in */
 } FannCandidateLabels;
 
 /* How a node's list is shared out among its labels. */
@@ -143,10 +144,36 @@ labels_with_room(const Quotas *quotas, uint32 free_slots)
 	return quotas->open & (free_slots > debt ? PG_UINT64_MAX : quotas->owed);
 }
 
+/* Bring to the front the nearest candidate that is no spare, if there is one.
+ */
+static void
+skip_spares(FannGraphBuilder *builder, uint32 count)
+{
+	uint32 first = 0;
+
+	while (first < count && builder->labels[first].spare)
+		first++;
+	if (first > 0 && first < count)
+	{
+		uint32				node = builder->nodes[first];
+		float				distance = builder->distances[first];
+		FannCandidateLabels labels = builder->labels[first];
+
+		memmove(builder->nodes + 1, builder->nodes, first * sizeof(node));
+		memmove(builder->distances + 1, builder->distances,
+				first * sizeof(distance));
+		memmove(builder->labels + 1, builder->labels, first * sizeof(labels));
+		builder->nodes[0] = node;
+		builder->distances[0] = distance;
+		builder->labels[0] = labels;
+	}
+}
+
 /*
  * Make a node's list from candidates, nearest first.  Each one kept rules out
- * its twins, and those that are nearer to it than to the node, by a factor of
- * alpha.
+ * its twins, and the farther ones that are nearer to it than to the node, by a
+ * factor of alpha.  Those that need the factor only fill spare slots, unless
+ * the labels' quotas decide that.
  */
 static void
 choose_links(FannGraphBuilder *builder, uint32 node, const FannHit *hits,
@@ -167,10 +194,15 @@ choose_links(FannGraphBuilder *builder, uint32 node, const FannHit *hits,
 		quotas.reserve = Min(quotas.reserve, options->label_degree);
 	while (count > 0)
 	{
-		FannCandidateLabels kept = labels[0];
+		FannCandidateLabels kept;
+		float				reach;
 		uint32				left = 0;
 		uint64				room;
 
+		if (options->labels == NULL)
+			skip_spares(builder, count);
+		kept = labels[0];
+		reach = distances[0];
 		list[nlinks++] = nodes[0];
 		if (nlinks == options->degree)
 			break;
@@ -180,13 +212,14 @@ choose_links(FannGraphBuilder *builder, uint32 node, const FannHit *hits,
 		all = 0;
 		for (uint32 i = 1; i < count; i++)
 		{
-			bool near =
-				(options->alpha * scores[i] < distances[i]) | (scores[i] == 0);
+			float  gap = distances[i] < reach ? 0 : distances[i];
+			bool   near = (options->alpha * scores[i] < gap) | (scores[i] == 0);
 			uint64 needed = labels[i].needed & room & ~(near ? kept.shared : 0);
 
 			nodes[left] = nodes[i];
 			distances[left] = distances[i];
-			labels[left] = (FannCandidateLabels) {labels[i].shared, needed};
+			labels[left] = (FannCandidateLabels) {
+				labels[i].shared, needed, labels[i].spare | (scores[i] < gap)};
 			left += needed != 0;
 			all |= needed;
 		}

@@ -105,9 +105,19 @@ fann_bound_l2(const FannQuery *query, const FannCode *code, float score,
 }
 
 /*
- * Bound the score of the row's true vector, within so many standard deviations
- * of its code's rounding.
+ * Given a code's score, bound that of the true vector, within so many standard
+ * deviations of the code's rounding.
  */
+static inline FannBounds
+fann_bound_code(const FannQuery *query, const FannCode *code, float score,
+				float sigmas)
+{
+	if (query->space.metric == FANN_INNER_PRODUCT)
+		return fann_bound_product(query, code, score, sigmas);
+	return fann_bound_l2(query, code, score, sigmas);
+}
+
+/* Likewise for any row, which is scored here. */
 static inline FannBounds
 fann_bound_row(const FannQuery *query, const FannRow *row, float sigmas)
 {
@@ -116,10 +126,7 @@ fann_bound_row(const FannQuery *query, const FannRow *row, float sigmas)
 	if (unlikely(row->kind != FANN_ROW_RANKED ||
 				 query->kind != FANN_ROW_RANKED))
 		return fann_bound_unranked(query, row);
-	if (query->space.metric == FANN_INNER_PRODUCT)
-		return fann_bound_product(query, code, fann_code_score(query, code),
-								  sigmas);
-	return fann_bound_l2(query, code, fann_code_score(query, code), sigmas);
+	return fann_bound_code(query, code, fann_code_score(query, code), sigmas);
 }
 
 #endif

@@ -51,10 +51,4 @@ extern void *fann_open_vamana(FannSegment *segment, uint64 offset);
 extern bool fann_search_vamana(FannSearch *search, const void *state);
 extern void fann_verify_vamana(FannSegment *segment, const void *state);
 
-static inline void
-fann_clear_bit(uint64 *bits, uint32 position)
-{
-	bits[position / 64] &= ~(UINT64CONST(1) << (position % 64));
-}
-
 #endif

@@ -198,62 +198,64 @@ compare_rows(const void *a, const void *b)
 	return pg_cmp_u32(*(const uint32 *) a, *(const uint32 *) b);
 }
 
-/*
- * Offering a row reads its code again.  So offer the k nearest hits, see how
- * far beyond them that puts the limit, and drop the hits that lie well past it.
- */
-static void
-offer_nearest_first(FannWalk *walk, uint32 k)
+/* The rows must be sorted. */
+static bool
+is_among_rows(const FannWalk *walk, FannHit hit)
 {
-	uint32 *nearest = palloc_array(uint32, k);
-	float	cutoff = fann_hit_score(walk->hits[k - 1]);
-	uint32	nnearest;
-	uint32	count = 0;
+	uint32 row = fann_hit_node(hit);
 
-	for (uint32 i = 0; i < k; i++)
-		nearest[i] = fann_hit_node(walk->hits[i]);
-	nnearest = fann_sort_rows(nearest, k);
-	fann_offer_rows(walk->search, nearest, nnearest);
-
-	cutoff += (1 + SLACK_RATIO) *
-			  Max(fann_topk_limit(walk->search->best) - cutoff, 0);
-	for (uint32 i = k;
-		 i < walk->nhits && fann_hit_score(walk->hits[i]) <= cutoff; i++)
-		walk->rows[walk->nrows++] = fann_hit_node(walk->hits[i]);
-	for (uint32 i = 0; i < walk->nrows; i++)
-	{
-		if (!bsearch(&walk->rows[i], nearest, nnearest, sizeof(uint32),
-					 compare_rows))
-			walk->rows[count++] = walk->rows[i];
-	}
-	fann_offer_rows(walk->search, walk->rows,
-					fann_sort_rows(walk->rows, count));
+	return bsearch(&row, walk->rows, walk->nrows, sizeof(uint32),
+				   compare_rows) != NULL;
 }
 
-/* Offer the rows kept, unless they are too few.  Returns the search's result.
+/*
+ * Offer the sorted hits at the scores they have, but for those among the rows.
+ * Each takes a page, so stop at the first that lies well past the limit.
+ */
+static void
+offer_hits(FannWalk *walk)
+{
+	FannSearch *search = walk->search;
+	FannReader	reader = fann_reader(search->segment->file);
+
+	for (uint32 i = 0; i < walk->nhits; i++)
+	{
+		float		   score = fann_hit_score(walk->hits[i]);
+		const FannRow *row;
+		FannBounds	   bounds;
+
+		if (is_among_rows(walk, walk->hits[i]))
+			continue;
+		row = fann_peek_row(search->segment, &reader,
+							fann_hit_node(walk->hits[i]));
+		bounds = fann_bound_code(search->query, fann_row_code(row), score,
+								 search->sigmas);
+		fann_topk_offer(search->best, row, bounds);
+		if (score - SLACK_RATIO * (score - bounds.lower) >
+			fann_topk_limit(search->best))
+			break;
+	}
+	fann_reader_release(&reader);
+}
+
+/* Offer what was found, unless it is too little.  Returns the search's result.
  */
 bool
 fann_walk_offer(FannWalk *walk)
 {
-	FannSearch *search = walk->search;
-	uint32		k = search->best->uppers.k;
-	uint32		count;
+	uint32 enough = Min(walk->search->best->uppers.k, walk->nmatches);
+	uint32 found;
 
 	fann_sort_hits(walk->hits, walk->nhits);
 	walk->nhits =
 		qunique(walk->hits, walk->nhits, sizeof(FannHit), compare_hits);
-	walk->rows = repalloc_array(walk->rows, uint32, walk->nrows + walk->nhits);
-	if (walk->nhits > k)
-	{
-		offer_nearest_first(walk, k);
-		return true;
-	}
-
-	for (uint32 i = 0; i < walk->nhits; i++)
-		walk->rows[walk->nrows++] = fann_hit_node(walk->hits[i]);
-	count = fann_sort_rows(walk->rows, walk->nrows);
-	if (count < Min(k, walk->nmatches))
+	found = walk->nrows = fann_sort_rows(walk->rows, walk->nrows);
+	for (uint32 i = 0; i < walk->nhits && found < enough; i++)
+		found += !is_among_rows(walk, walk->hits[i]);
+	if (found < enough)
 		return false;
-	fann_offer_rows(search, walk->rows, count);
+
+	fann_offer_rows(walk->search, walk->rows, walk->nrows);
+	offer_hits(walk);
 	return true;
 }

@@ -17,6 +17,8 @@
 /* How far a stray query is moved, as a share of the way to another row. */
 #define STRAY_SHARE 0.2
 
+#define OUTSIDER_DRAWS 4
+
 /* The share of the cells that a far trial empties. */
 #define MIN_EMPTIED_SHARE 0.02
 #define MAX_EMPTIED_SHARE 0.4
@@ -47,6 +49,30 @@ draw_match(FannSegment *segment, const FannFilter *filter,
 	{
 		row = rows[Min(skip, count - 1)];
 		if (skip < count)
+			break;
+	}
+	return row;
+}
+
+/* A row in a cell with no match, if one turns up: labels can keep away. */
+static uint32
+draw_outsider(FannSegment *segment, const FannFilter *filter,
+			  pg_prng_state *random)
+{
+	FannRowSet set = fann_filter_matches(filter, segment);
+	uint32	   row = 0;
+
+	for (int draws = 0; draws < OUTSIDER_DRAWS; draws++)
+	{
+		const uint32 *start = segment->cell_starts;
+		uint32		  from;
+		uint32		  match;
+
+		row = draw_row(segment, random);
+		while (start[1] <= row)
+			start++;
+		from = start[0];
+		if (fann_rowset_read(&set, &from, start[1], &match, 1) == 0)
 			break;
 	}
 	return row;
@@ -98,8 +124,12 @@ fann_make_trial(FannSegment *segment, const FannFilter *filter,
 	FannTrial trial = {filter};
 	float	 *vector = palloc_array(float, segment->space.dims);
 
-	trial.row = kind == FANN_TRIAL_NEAR ? draw_match(segment, filter, random) :
-										  draw_row(segment, random);
+	if (kind == FANN_TRIAL_NEAR)
+		trial.row = draw_match(segment, filter, random);
+	else if (kind == FANN_TRIAL_STRAY)
+		trial.row = draw_outsider(segment, filter, random);
+	else
+		trial.row = draw_row(segment, random);
 	fann_decode_row(segment, trial.row, vector);
 	if (kind == FANN_TRIAL_STRAY)
 		stray(segment, vector, random);

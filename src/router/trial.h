@@ -13,7 +13,7 @@
 typedef enum FannTrialKind
 {
 	FANN_TRIAL_NEAR,  /* the row is a match */
-	FANN_TRIAL_STRAY, /* it is any row, moved: queries need not resemble rows */
+	FANN_TRIAL_STRAY, /* it is no match, and moved off the data */
 	FANN_TRIAL_FAR,	  /* it is any row, and nothing around it matches */
 	FANN_NTRIAL_KINDS
 } FannTrialKind;

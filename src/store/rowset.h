@@ -35,6 +35,12 @@ fann_set_bit(uint64 *bits, uint32 position)
 	bits[position / 64] |= UINT64CONST(1) << (position % 64);
 }
 
+static inline void
+fann_clear_bit(uint64 *bits, uint32 position)
+{
+	bits[position / 64] &= ~(UINT64CONST(1) << (position % 64));
+}
+
 /* The bits of from's word that lie from there up to end. */
 static inline uint64
 fann_bit_range(uint32 from, uint32 end)
