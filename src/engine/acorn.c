@@ -40,13 +40,13 @@ enum
 };
 
 static const FannOption acorn_options[] = {
-	[OPTION_DEGREE] = {"degree", "Matches to go on to from a row (M)", 32,
+	[OPTION_DEGREE] = {"degree", "Matches to go on to from a row (M)", 48,
 					   FANN_ACORN_MIN_DEGREE, FANN_ACORN_MAX_DEGREE},
 	[OPTION_GAMMA] = {"gamma", "Neighbors per row, as a multiple of the degree",
-					  12, 1, 64},
+					  8, 1, 64},
 	[OPTION_BETA] = {"beta",
 					 "Links per row that are exempt from compression (M beta)",
-					 48, 4, FANN_MAX_SLOTS - FANN_ACORN_MAX_DEGREE},
+					 64, 4, FANN_MAX_SLOTS - FANN_ACORN_MAX_DEGREE},
 };
 
 typedef struct Builder
