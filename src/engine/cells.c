@@ -18,6 +18,12 @@
 
 #include "engine/cells.h"
 
+/*
+ * One cell often has many times the ten matches that calibration asks for, so
+ * a small reach will do.  Each further row wanted needs such slack of its own.
+ */
+#define SPARE_MATCHES 4
+
 /* Enough in few dimensions, where a row strays most along any one line. */
 #define FARTHER_REACH 1.2f
 
@@ -101,8 +107,10 @@ static uint32
 take_nearest(const FannSearch *search, FannCells *cells)
 {
 	uint64 *tournament = build_tournament(cells->scores, cells->count);
-	uint32	missing = search->best->uppers.k;
-	uint32	position = 0;
+	uint32	k = search->best->uppers.k;
+	uint32	missing =
+		k + SPARE_MATCHES * (Max(k, FANN_CALIBRATED_K) - FANN_CALIBRATED_K);
+	uint32 position = 0;
 
 	for (uint32 taken = 0; missing > 0 && taken < cells->count; taken++)
 	{

@@ -34,6 +34,9 @@ typedef enum FannEngineId
 /* A bit per FannEngineId. */
 typedef uint32 FannEngineSet;
 
+/* Calibration asks for this many rows, so efforts mean what they do at it. */
+#define FANN_CALIBRATED_K 10
+
 #define FANN_NO_ROW PG_UINT32_MAX
 
 /* For the memory of a search: most fit the block that a reset keeps. */

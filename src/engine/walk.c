@@ -45,7 +45,10 @@ count_ranked_matches(const FannSearch *search)
 static uint32
 beam_width(int effort, uint32 k)
 {
-	double width = k <= 10 ? effort : k + (effort - 10) * sqrt(k / 10.0);
+	double width = k <= FANN_CALIBRATED_K ?
+					   effort :
+					   k + (effort - FANN_CALIBRATED_K) *
+							   sqrt((double) k / FANN_CALIBRATED_K);
 
 	return (uint32) Min(Max(width, k), FANN_MAX_SEGMENT_ROWS);
 }

@@ -8,9 +8,6 @@
 
 #include "engine/engine.h"
 
-/* Calibration asks for this many rows. */
-#define FANN_CALIBRATED_K 10
-
 /* Part of the storage format. */
 typedef enum FannPredicate
 {
