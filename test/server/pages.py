@@ -22,6 +22,7 @@ VERSION, NEXT_ID, DRAFTS, TAIL_FIRST, NSEGMENTS, SEGMENTS = (
 )
 DRAFT_NAMES = ("minor", "major", "side")
 SEGMENT_REF = struct.Struct("=" + "Q8x" * 3 + "8x")
+NPAGES_IN_FILE_REF = 12
 MAX_SEGMENTS = (PAGE - SEGMENTS) // SEGMENT_REF.size
 # Only the offsets of the sections.
 TRAILER = struct.Struct("=24x21Q")
@@ -82,6 +83,10 @@ class Image:
         """The ids of the files that were begun and not published."""
         ids = {name: self.read(0, DRAFTS + 8 * i, 8) for i, name in enumerate(DRAFT_NAMES)}
         return {name: file for name, file in ids.items() if file}
+
+    def largest_segment_pages(self) -> int:
+        """Of its data file."""
+        return self.read(0, SEGMENTS + NPAGES_IN_FILE_REF)
 
     def regions(self) -> list[Region]:
         """Everything that is in use, but for the pages' headers."""

@@ -134,8 +134,7 @@ def test_cancelled_merges_leak_no_space(conn: Connection, connect: Connect, stat
     create(conn, ROWS)
     conn.execute(CREATE_INDEX)
     window.slide(conn, ROWS // 2)
-    # The merged segment is as large as its sources, at most.
-    limit, abandoned = 2 * index_pages(conn) + 20, set()
+    before, abandoned = index_pages(conn), set()
 
     for attempt in range(100):
         timed_out = _times_out(victim, statement, 0.004 * 1.5**attempt)
@@ -144,7 +143,8 @@ def test_cancelled_merges_leak_no_space(conn: Connection, connect: Connect, stat
         if not timed_out:
             break
     assert len(abandoned - {None}) >= 2
-    assert index_pages(conn) <= limit
+    # Room for the one merge that ended, with its sealed tail, maps and calibration.
+    assert index_pages(conn) <= before + metapage(conn).largest_segment_pages() + 40
     assert check_index(conn) == list(window.ids)
 
 
