@@ -249,6 +249,8 @@ fann_acorn_search(FannSearch *search, const void *state)
 	uint32		   count = 0;
 	FannBeam	   beam;
 
+	fann_walk_widen_if_far(&walker.walk);
+
 	/* It would score every match, and more slowly than a scan. */
 	if (walker.walk.width >= walker.walk.nmatches)
 		return false;

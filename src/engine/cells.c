@@ -30,6 +30,10 @@
 /* A cell is hollow if more than one row in this many is dead. */
 #define HOLLOW_SHARE 3
 
+/* A cell is shunned if it has less than one in this many of its due of matches.
+ */
+#define SHUNNED_SHARE 4
+
 /* An integer that sorts by score, and tells the position. */
 static inline uint64
 sort_key(float score, uint32 position)
@@ -202,4 +206,33 @@ fann_rank_farther_cells(const FannSearch *search, FannCells *cells)
 	return take_within_gap(search->query, *cells,
 						   Max(from, cells->scores[cells->last]),
 						   FANN_CELL_FARTHER);
+}
+
+/* Has the query's own cell far fewer matches than chance would give it? */
+bool
+fann_matches_keep_away(const FannSearch *search)
+{
+	const FannSegment *segment = search->segment;
+	double	  share = (double) search->matches.count / search->matches.universe;
+	FannCells cells = {segment->trailer.ncells};
+	uint32	  own = 0;
+	uint32	  enough;
+
+	/* Too few would be due for their absence to tell us anything. */
+	if (share == 1 ||
+		share * segment->trailer.nranked < (double) SHUNNED_SHARE * cells.count)
+		return false;
+
+	cells.numbers = palloc_array(uint16, cells.count);
+	for (uint32 cell = 0; cell < cells.count; cell++)
+		cells.numbers[cell] = cell;
+	score_centroids(search, &cells);
+	search->work->codes += cells.count;
+	for (uint32 cell = 1; cell < cells.count; cell++)
+		own = cells.scores[cell] < cells.scores[own] ? cell : own;
+
+	enough = (uint32) ceil(
+		share * (segment->cell_starts[own + 1] - segment->cell_starts[own]) /
+		SHUNNED_SHARE);
+	return count_matches(search, own, enough) < enough;
 }

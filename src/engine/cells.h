@@ -32,4 +32,6 @@ typedef struct FannCells
 extern void fann_rank_cells(const FannSearch *search, FannCells *cells);
 extern bool fann_rank_farther_cells(const FannSearch *search, FannCells *cells);
 
+extern bool fann_matches_keep_away(const FannSearch *search);
+
 #endif

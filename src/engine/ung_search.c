@@ -143,8 +143,10 @@ search_broadly(Navigator *navigator)
 {
 	FannWalk	   *walk = &navigator->walk;
 	const FannHnsw *bridges = navigator->ung->bridges;
-	FannBeam		beam = fann_walk_beam(walk, &bridges->levels[0]);
+	FannBeam		beam;
 
+	fann_walk_widen_if_far(walk);
+	beam = fann_walk_beam(walk, &bridges->levels[0]);
 	navigator->passable = fann_rowset_bits(&walk->search->matches);
 	beam.expand = expand_broadly;
 	beam.arg = navigator;

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
+#include "engine/cells.h"
 #include "engine/walk.h"
 
 /* So short a walk may cost several scans, or few would end in small segments.
@@ -22,6 +23,8 @@
 
 /* A node's place in the beam's trail and in both of its heaps. */
 #define BYTES_PER_NODE (sizeof(uint32) + 2 * sizeof(FannHit))
+
+#define FAR_WIDENING 16
 
 /* How much looser a row's bounds may be than those of the nearest rows. */
 #define SLACK_RATIO 3
@@ -43,7 +46,7 @@ count_ranked_matches(const FannSearch *search)
 
 /* For the same recall, the margin beyond k need grow only as its root. */
 static uint32
-beam_width(int effort, uint32 k)
+beam_width(double effort, uint32 k)
 {
 	double width = k <= FANN_CALIBRATED_K ?
 					   effort :
@@ -75,6 +78,21 @@ fann_walk(FannSearch *search)
 		.budget = walk_budget(nmatches),
 		.hits = palloc(0),
 		.rows = palloc(0)};
+}
+
+/*
+ * For a graph that ignores the filter's labels.  Where the matches keep away
+ * from the query, the nearest are strewn all around it, and take a far wider
+ * beam.  Without this, every query would get the effort that those need.
+ */
+void
+fann_walk_widen_if_far(FannWalk *walk)
+{
+	const FannSearch *search = walk->search;
+
+	if (!search->effort_is_forced && fann_matches_keep_away(search))
+		walk->width = beam_width((double) search->effort * FAR_WIDENING,
+								 search->best->uppers.k);
 }
 
 /* A beam that the matches cannot overflow would visit every node. */

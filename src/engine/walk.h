@@ -25,6 +25,7 @@ typedef struct FannWalk
 } FannWalk;
 
 extern FannWalk fann_walk(FannSearch *search);
+extern void fann_walk_widen_if_far(FannWalk *walk);
 extern bool fann_walk_is_hopeless(const FannWalk *walk, const FannGraph *graph);
 extern FannBeam fann_walk_beam(FannWalk *walk, const FannGraph *graph);
 extern void fann_walk_start_at_matches(FannWalk *walk, FannBeam *beam,
