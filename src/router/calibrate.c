@@ -36,13 +36,19 @@
 /* Users' queries, and the hard end of a band, may miss this much more. */
 #define MISS_ALLOWANCE 0.25
 
-/* A route is outclassed by one this many times as fast, with as much recall. */
+/* A route is outclassed by another engine's that has the recall at this speed.
+ */
 #define OUTCLASSING_SPEED 2
 
-/* An engine gets no more effort at the first, nor at the second if outclassed.
- */
+/* An engine gets no more effort at this recall, if it is to be believed. */
 #define AMPLE_RECALL  0.9985
+#define AMPLE_CEILING 0.995
+
+/* Nor at this, if it is outclassed. */
 #define USEFUL_RECALL 0.975
+
+/* If the next effort has under one in this many of the misses, suspect luck. */
+#define MAX_FALL_OF_MISSES 3
 
 /* One trial's time counts for at most this many times the median. */
 #define MAX_TIME_PER_MEDIAN 8
@@ -213,15 +219,18 @@ is_outclassed(const Calibrator *calibrator, const FannMeasurement *row)
 	for (size_t i = calibrator->first_row;
 		 i < calibrator->measurements.len / sizeof(*rows); i++)
 	{
-		if (rows[i].qps > OUTCLASSING_SPEED * row->qps &&
+		if (rows[i].engine != row->engine &&
+			rows[i].qps > OUTCLASSING_SPEED * row->qps &&
 			rows[i].recall >= Min(row->recall, USEFUL_RECALL))
 			return true;
 	}
 	return false;
 }
 
+/* We believe in no more recall than the ceiling. */
 static FannMeasurement
-measure(Calibrator *calibrator, const FannEngine *engine, int effort)
+measure(Calibrator *calibrator, const FannEngine *engine, int effort,
+		float ceiling)
 {
 	FannMeasurement row = calibrator->key;
 	Tally			tally = {0};
@@ -238,6 +247,7 @@ measure(Calibrator *calibrator, const FannEngine *engine, int effort)
 		if (row.recall >= UNLIKELY_RECALL && !is_outclassed(calibrator, &row))
 			run_trials(calibrator, &row, &tally, calibrator->ntrials);
 	}
+	row.margin = Max(row.margin, row.recall - ceiling);
 	appendBinaryStringInfoNT(&calibrator->measurements, &row, sizeof(row));
 	return row;
 }
@@ -245,14 +255,18 @@ measure(Calibrator *calibrator, const FannEngine *engine, int effort)
 static void
 measure_efforts(Calibrator *calibrator, const FannEngine *engine)
 {
+	float ceiling = 1;
+
 	for (int i = 0; i < engine->nefforts; i++)
 	{
-		FannMeasurement row = measure(calibrator, engine, engine->efforts[i]);
+		FannMeasurement row =
+			measure(calibrator, engine, engine->efforts[i], ceiling);
 
-		if (row.recall >= AMPLE_RECALL ||
+		if ((row.recall >= AMPLE_RECALL && ceiling >= AMPLE_CEILING) ||
 			(row.recall - row.margin >= USEFUL_RECALL &&
 			 is_outclassed(calibrator, &row)))
 			break;
+		ceiling = 1 - (1 - row.recall) / MAX_FALL_OF_MISSES;
 	}
 }
 
@@ -269,7 +283,7 @@ calibrate_group(Calibrator *calibrator, int predicate, int band, List *filters)
 		calibrator->most_matches > FEW_MATCHES ? MAX_TRIALS : FEW_TRIALS;
 	make_trials(calibrator, filters);
 
-	measure(calibrator, &fann_prefilter_engine, 0);
+	measure(calibrator, &fann_prefilter_engine, 0, 1);
 	for (int id = 0;
 		 calibrator->most_matches > FEW_MATCHES && id < fann_nengines; id++)
 	{
