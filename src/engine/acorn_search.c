@@ -249,7 +249,7 @@ fann_acorn_search(FannSearch *search, const void *state)
 	uint32		   count = 0;
 	FannBeam	   beam;
 
-	fann_walk_widen_if_far(&walker.walk);
+	fann_walk_orient(&walker.walk);
 
 	/* It would score every match, and more slowly than a scan. */
 	if (walker.walk.width >= walker.walk.nmatches)

@@ -208,9 +208,8 @@ fann_rank_farther_cells(const FannSearch *search, FannCells *cells)
 						   FANN_CELL_FARTHER);
 }
 
-/* Has the query's own cell far fewer matches than chance would give it? */
-bool
-fann_matches_keep_away(const FannSearch *search)
+FannHome
+fann_find_home(const FannSearch *search)
 {
 	const FannSegment *segment = search->segment;
 	double	  share = (double) search->matches.count / search->matches.universe;
@@ -221,7 +220,7 @@ fann_matches_keep_away(const FannSearch *search)
 	/* Too few would be due for their absence to tell us anything. */
 	if (share == 1 ||
 		share * segment->trailer.nranked < (double) SHUNNED_SHARE * cells.count)
-		return false;
+		return (FannHome) {0};
 
 	cells.numbers = palloc_array(uint16, cells.count);
 	for (uint32 cell = 0; cell < cells.count; cell++)
@@ -234,5 +233,6 @@ fann_matches_keep_away(const FannSearch *search)
 	enough = (uint32) ceil(
 		share * (segment->cell_starts[own + 1] - segment->cell_starts[own]) /
 		SHUNNED_SHARE);
-	return count_matches(search, own, enough) < enough;
+	return (FannHome) {segment->cell_starts[own], segment->cell_starts[own + 1],
+					   count_matches(search, own, enough) < enough};
 }

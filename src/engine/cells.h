@@ -32,6 +32,14 @@ typedef struct FannCells
 extern void fann_rank_cells(const FannSearch *search, FannCells *cells);
 extern bool fann_rank_farther_cells(const FannSearch *search, FannCells *cells);
 
-extern bool fann_matches_keep_away(const FannSearch *search);
+/* The query's own cell. */
+typedef struct FannHome
+{
+	uint32 first; /* its rows; none if the matches are too sparse to look */
+	uint32 end;
+	bool   shunned; /* it has far fewer matches than chance would give it */
+} FannHome;
+
+extern FannHome fann_find_home(const FannSearch *search);
 
 #endif

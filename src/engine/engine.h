@@ -57,7 +57,7 @@ typedef struct FannSearch
 	const FannFilter *filter;
 	FannRowSet		  matches; /* the filter's live rows, ranked or not */
 	int		  effort; /* any positive number; more is better and slower */
-	bool	  effort_is_forced; /* so do not raise it for a hard query */
+	bool	  effort_is_forced; /* so do not adapt it to the query */
 	float	  sigmas;			/* see fann_bound_row() */
 	uint32	  held_out; /* calibration's query: act as if it were not there */
 	FannTopK *best;		/* may hold rows from elsewhere already */

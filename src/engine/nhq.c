@@ -274,7 +274,7 @@ nhq_search(FannSearch *search, const void *state)
 	Fusion	   fusion;
 	FannBeam   beam;
 
-	fann_walk_widen_if_far(&walk);
+	fann_walk_orient(&walk);
 	if (walk.nmatches == 0 || fann_walk_is_hopeless(&walk, &nhq->graph))
 		return false;
 	fusion = plan_fusion(nhq, search);

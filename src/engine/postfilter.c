@@ -55,7 +55,7 @@ postfilter_search(FannSearch *search, const void *state)
 	FannWalk		walk = fann_walk(search);
 	FannBeam		beam;
 
-	fann_walk_widen_if_far(&walk);
+	fann_walk_orient(&walk);
 	if (fann_walk_is_hopeless(&walk, &hnsw->levels[0]))
 		return false;
 	beam = fann_walk_beam(&walk, &hnsw->levels[0]);

@@ -145,7 +145,7 @@ search_broadly(Navigator *navigator)
 	const FannHnsw *bridges = navigator->ung->bridges;
 	FannBeam		beam;
 
-	fann_walk_widen_if_far(walk);
+	fann_walk_orient(walk);
 	beam = fann_walk_beam(walk, &bridges->levels[0]);
 	navigator->passable = fann_rowset_bits(&walk->search->matches);
 	beam.expand = expand_broadly;

@@ -13,7 +13,6 @@
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
-#include "engine/cells.h"
 #include "engine/walk.h"
 
 /* So short a walk may cost several scans, or few would end in small segments.
@@ -25,6 +24,7 @@
 #define BYTES_PER_NODE (sizeof(uint32) + 2 * sizeof(FannHit))
 
 #define FAR_WIDENING 16
+#define HOME_STARTS	 8
 
 /* How much looser a row's bounds may be than those of the nearest rows. */
 #define SLACK_RATIO 3
@@ -81,18 +81,33 @@ fann_walk(FannSearch *search)
 }
 
 /*
- * For a graph that ignores the filter's labels.  Where the matches keep away
- * from the query, the nearest are strewn all around it, and take a far wider
- * beam.  Without this, every query would get the effort that those need.
+ * For a graph of all the rows that ignores the filter's labels.  Matches in the
+ * query's own cell become further starts, lest the walk settle in the wrong
+ * cluster.  If the matches keep away instead, the nearest are strewn all
+ * around, and take a far wider beam than other queries should have to pay for.
  */
 void
-fann_walk_widen_if_far(FannWalk *walk)
+fann_walk_orient(FannWalk *walk)
 {
 	const FannSearch *search = walk->search;
 
-	if (!search->effort_is_forced && fann_matches_keep_away(search))
+	if (search->effort_is_forced)
+		return;
+	walk->home = fann_find_home(search);
+	if (walk->home.shunned)
 		walk->width = beam_width((double) search->effort * FAR_WIDENING,
 								 search->best->uppers.k);
+}
+
+static void
+start_at_home(const FannWalk *walk, FannBeam *beam)
+{
+	uint32 from = walk->home.first;
+	uint32 rows[HOME_STARTS];
+
+	fann_beam_start(beam, rows,
+					fann_rowset_read(&walk->search->matches, &from,
+									 walk->home.end, rows, HOME_STARTS));
 }
 
 /* A beam that the matches cannot overflow would visit every node. */
@@ -166,10 +181,12 @@ fann_walk_start_at_matches(FannWalk *walk, FannBeam *beam, uint32 count)
 bool
 fann_walk_run(FannWalk *walk, FannBeam *beam)
 {
-	bool		   finished = fann_beam_run(beam);
+	bool		   finished;
 	const FannHit *hits;
 	uint32		   count;
 
+	start_at_home(walk, beam);
+	finished = fann_beam_run(beam);
 	walk->search->work->codes += beam->nscored;
 	walk->budget -= Min(walk->budget, beam->nscored);
 	if (!finished)

@@ -6,7 +6,7 @@
 #define FANN_WALK_H
 
 #include "engine/beam.h"
-#include "engine/engine.h"
+#include "engine/cells.h"
 
 /* One search, of one graph or several. */
 typedef struct FannWalk
@@ -16,6 +16,7 @@ typedef struct FannWalk
 	uint32		nmatches; /* that are ranked */
 	uint32		width;	  /* of a beam: the effort, scaled to k */
 	uint32		budget;	  /* nodes that may yet be scored */
+	FannHome	home;	  /* if oriented */
 
 	/* Found so far, perhaps more than once. */
 	FannHit *hits; /* rows, with their codes' scores */
@@ -25,7 +26,7 @@ typedef struct FannWalk
 } FannWalk;
 
 extern FannWalk fann_walk(FannSearch *search);
-extern void fann_walk_widen_if_far(FannWalk *walk);
+extern void fann_walk_orient(FannWalk *walk);
 extern bool fann_walk_is_hopeless(const FannWalk *walk, const FannGraph *graph);
 extern FannBeam fann_walk_beam(FannWalk *walk, const FannGraph *graph);
 extern void fann_walk_start_at_matches(FannWalk *walk, FannBeam *beam,
