@@ -36,9 +36,12 @@
 /* Users' queries, and the hard end of a band, may miss this much more. */
 #define MISS_ALLOWANCE 0.25
 
-/* A route is outclassed by another engine's that has the recall at this speed.
+/*
+ * A route is outclassed by another engine's that has the recall for this many
+ * times less work.  Going by time would make B's recalls vary from run to run.
  */
-#define OUTCLASSING_SPEED 2
+#define OUTCLASSING_RATIO 2
+#define SIGNS_PER_CODE	  16
 
 /* An engine gets no more effort at this recall, if it is to be believed. */
 #define AMPLE_RECALL  0.9985
@@ -53,6 +56,12 @@
 /* One trial's time counts for at most this many times the median. */
 #define MAX_TIME_PER_MEDIAN 8
 
+typedef struct Route
+{
+	FannMeasurement row;
+	double			work; /* per query, in 8-bit codes */
+} Route;
+
 typedef struct Calibrator
 {
 	FannSegment	  *segment;
@@ -63,7 +72,7 @@ typedef struct Calibrator
 
 	/* The group under way.  Trial i is of kind i % FANN_NTRIAL_KINDS. */
 	FannMeasurement key;
-	int				first_row; /* in measurements */
+	List		   *routes; /* those measured so far */
 	uint32			most_matches;
 	int				ntrials;
 	FannTrial		trials[MAX_TRIALS];
@@ -81,6 +90,7 @@ typedef struct Tally
 	double seconds[MAX_TRIALS];
 	int64  matches;
 	int	   fell_back;
+	int64  work;
 } Tally;
 
 /* The outcome's scores are valid until the next. */
@@ -183,9 +193,10 @@ summarize_recall(FannMeasurement *row, const double *recalls)
 
 /* One route runs its trials before the next, to find caches as users do. */
 static void
-run_trials(Calibrator *calibrator, FannMeasurement *row, Tally *tally,
-		   int count)
+run_trials(Calibrator *calibrator, Route *route, Tally *tally, int count)
 {
+	FannMeasurement *row = &route->row;
+
 	for (; tally->count < count; tally->count++)
 	{
 		int			number = tally->count;
@@ -199,7 +210,9 @@ run_trials(Calibrator *calibrator, FannMeasurement *row, Tally *tally,
 		tally->seconds[tally->ntimed++] = outcome.seconds;
 		tally->matches += outcome.matches;
 		tally->fell_back += outcome.fell_back;
+		tally->work += outcome.work.codes + outcome.work.signs / SIGNS_PER_CODE;
 	}
+	route->work = (double) tally->work / tally->ntimed;
 	row->queries = count;
 	row->matches = (float) tally->matches / (float) tally->ntimed;
 	row->fell_back = (float) tally->fell_back / (float) tally->ntimed;
@@ -211,45 +224,44 @@ run_trials(Calibrator *calibrator, FannMeasurement *row, Tally *tally,
 }
 
 static bool
-is_outclassed(const Calibrator *calibrator, const FannMeasurement *row)
+is_outclassed(const Calibrator *calibrator, const Route *route)
 {
-	const FannMeasurement *rows =
-		(const FannMeasurement *) calibrator->measurements.data;
-
-	for (size_t i = calibrator->first_row;
-		 i < calibrator->measurements.len / sizeof(*rows); i++)
+	foreach_ptr(Route, rival, calibrator->routes)
 	{
-		if (rows[i].engine != row->engine &&
-			rows[i].qps > OUTCLASSING_SPEED * row->qps &&
-			rows[i].recall >= Min(row->recall, USEFUL_RECALL))
+		if (rival->row.engine != route->row.engine &&
+			rival->work * OUTCLASSING_RATIO < route->work &&
+			rival->row.recall >= Min(route->row.recall, USEFUL_RECALL))
 			return true;
 	}
 	return false;
 }
 
 /* We believe in no more recall than the ceiling. */
-static FannMeasurement
+static const Route *
 measure(Calibrator *calibrator, const FannEngine *engine, int effort,
 		float ceiling)
 {
-	FannMeasurement row = calibrator->key;
-	Tally			tally = {0};
+	Route			*route = palloc_object(Route);
+	FannMeasurement *row = &route->row;
+	Tally			 tally = {0};
 
-	row.engine = engine->id;
-	row.effort = effort;
+	*row = calibrator->key;
+	row->engine = engine->id;
+	row->effort = effort;
 	if (engine == &fann_prefilter_engine &&
 		calibrator->most_matches > MAX_EXACT_MATCHES)
-		run_trials(calibrator, &row, &tally, FEW_TRIALS);
+		run_trials(calibrator, route, &tally, FEW_TRIALS);
 	else
 	{
-		run_trials(calibrator, &row, &tally,
+		run_trials(calibrator, route, &tally,
 				   Min(FIRST_TRIALS, calibrator->ntrials));
-		if (row.recall >= UNLIKELY_RECALL && !is_outclassed(calibrator, &row))
-			run_trials(calibrator, &row, &tally, calibrator->ntrials);
+		if (row->recall >= UNLIKELY_RECALL && !is_outclassed(calibrator, route))
+			run_trials(calibrator, route, &tally, calibrator->ntrials);
 	}
-	row.margin = Max(row.margin, row.recall - ceiling);
-	appendBinaryStringInfoNT(&calibrator->measurements, &row, sizeof(row));
-	return row;
+	row->margin = Max(row->margin, row->recall - ceiling);
+	appendBinaryStringInfoNT(&calibrator->measurements, row, sizeof(*row));
+	calibrator->routes = lappend(calibrator->routes, route);
+	return route;
 }
 
 static void
@@ -259,14 +271,15 @@ measure_efforts(Calibrator *calibrator, const FannEngine *engine)
 
 	for (int i = 0; i < engine->nefforts; i++)
 	{
-		FannMeasurement row =
+		const Route *route =
 			measure(calibrator, engine, engine->efforts[i], ceiling);
+		float recall = route->row.recall;
 
-		if ((row.recall >= AMPLE_RECALL && ceiling >= AMPLE_CEILING) ||
-			(row.recall - row.margin >= USEFUL_RECALL &&
-			 is_outclassed(calibrator, &row)))
+		if ((recall >= AMPLE_RECALL && ceiling >= AMPLE_CEILING) ||
+			(recall - route->row.margin >= USEFUL_RECALL &&
+			 is_outclassed(calibrator, route)))
 			break;
-		ceiling = 1 - (1 - row.recall) / MAX_FALL_OF_MISSES;
+		ceiling = 1 - (1 - recall) / MAX_FALL_OF_MISSES;
 	}
 }
 
@@ -276,8 +289,7 @@ calibrate_group(Calibrator *calibrator, int predicate, int band, List *filters)
 	const FannSegmentTrailer *trailer = &calibrator->segment->trailer;
 
 	calibrator->key = (FannMeasurement) {predicate, band};
-	calibrator->first_row =
-		calibrator->measurements.len / sizeof(FannMeasurement);
+	calibrator->routes = NIL;
 	calibrator->most_matches = trailer->nrows >> 2 * band;
 	calibrator->ntrials =
 		calibrator->most_matches > FEW_MATCHES ? MAX_TRIALS : FEW_TRIALS;

@@ -190,5 +190,5 @@ fann_run_trial(FannSegment *segment, const FannTrial *trial,
 	segment->dead = dead;
 	INSTR_TIME_SUBTRACT(end, start);
 	return (FannOutcome) {search.best->uppers, search.matches.count,
-						  INSTR_TIME_GET_DOUBLE(end), !finished};
+						  INSTR_TIME_GET_DOUBLE(end), !finished, work};
 }

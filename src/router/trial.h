@@ -32,6 +32,7 @@ typedef struct FannOutcome
 	uint32		 matches;
 	double		 seconds;
 	bool		 fell_back;
+	FannWork	 work;
 } FannOutcome;
 
 /* Both allocate in the current memory context. */
