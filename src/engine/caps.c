@@ -187,7 +187,7 @@ caps_search(FannSearch *search, const void *state)
 						   fann_new_bits(search->segment->trailer.nranked)};
 
 	fann_rowset_bits(&search->matches);
-	fann_probe_cells(search, gathering.caps->radii, scan_cells, &gathering);
+	fann_probe_cells(search, scan_cells, &gathering);
 	return true;
 }
 

@@ -28,7 +28,6 @@ typedef struct FannCaps
 {
 	uint32	   *tree_starts; /* ncells + 1 positions among the buckets */
 	FannBucket *buckets;
-	float	   *radii;
 	uint64		members; /* offset of the ranked rows' numbers, by bucket */
 } FannCaps;
 

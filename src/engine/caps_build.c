@@ -21,10 +21,9 @@ typedef struct CapsHeader
 	uint64 members;
 	uint64 buckets;
 	uint64 tree_starts;
-	uint64 radii;
 } CapsHeader;
 
-StaticAssertDecl(sizeof(CapsHeader) == 32, "CapsHeader changed");
+StaticAssertDecl(sizeof(CapsHeader) == 24, "CapsHeader changed");
 
 /* That a row has a label. */
 typedef struct Bearer
@@ -209,8 +208,6 @@ fann_caps_build(const FannBuild *build)
 	header.buckets = fann_write_section(writer, buckets.data, buckets.len);
 	header.tree_starts =
 		fann_write_section(writer, tree_starts, (ncells + 1) * sizeof(uint32));
-	header.radii = fann_write_section(writer, fann_cell_radii(build->segment),
-									  ncells * sizeof(float));
 	return fann_write_section(writer, &header, sizeof(header));
 }
 
@@ -250,7 +247,6 @@ fann_caps_open(FannSegment *segment, uint64 offset)
 		return NULL;
 	caps->buckets = fann_file_load(
 		file, header.buckets, caps->tree_starts[ncells], sizeof(FannBucket));
-	caps->radii = fann_file_load(file, header.radii, ncells, sizeof(float));
 	caps->members = header.members;
 	fann_file_has(file, header.members, segment->trailer.nranked,
 				  sizeof(uint32));
@@ -275,7 +271,7 @@ tree_matches(FannEntryStream *entries, const FannCaps *caps, uint32 cell)
 	uint32	first = segment->cell_starts[cell];
 	uint32	end = segment->cell_starts[cell + 1];
 	uint32	seen[FANN_CAPS_MAX_DEPTH + 1] = {0};
-	bool	same = caps->radii[cell] >= 0;
+	bool	same = true;
 	uint32 *members =
 		fann_file_load(segment->file, caps->members + first * sizeof(uint32),
 					   end - first, sizeof(uint32));

@@ -74,8 +74,8 @@ take_winner(uint64 *nodes, uint32 count)
 }
 
 /* Counts no further than most. */
-static uint32
-count_matches(const FannSearch *search, uint32 cell, uint32 most)
+uint32
+fann_count_cell_matches(const FannSearch *search, uint32 cell, uint32 most)
 {
 	uint32 from = search->segment->cell_starts[cell];
 	uint32 end = search->segment->cell_starts[cell + 1];
@@ -106,24 +106,59 @@ is_hollow(const FannSegment *segment, uint32 cell)
 	return dead * HOLLOW_SHARE > end - from && dead < end - from;
 }
 
-/* Rank the nearest cells as such, and return the position of the last. */
-static uint32
-take_nearest(const FannSearch *search, FannCells *cells)
+static void
+take_nearest(const FannSearch *search, FannCells *cells, uint32 k)
 {
 	uint64 *tournament = build_tournament(cells->scores, cells->count);
-	uint32	k = search->best->uppers.k;
 	uint32	missing =
 		k + SPARE_MATCHES * (Max(k, FANN_CALIBRATED_K) - FANN_CALIBRATED_K);
-	uint32 position = 0;
 
+	cells->first = (uint32) tournament[1];
 	for (uint32 taken = 0; missing > 0 && taken < cells->count; taken++)
 	{
-		position = take_winner(tournament, cells->count);
-		cells->ranks[cells->numbers[position]] = FANN_CELL_NEAREST;
-		cells->hollow |= is_hollow(search->segment, cells->numbers[position]);
-		missing -= count_matches(search, cells->numbers[position], missing);
+		uint16 cell;
+
+		cells->last = take_winner(tournament, cells->count);
+		cell = cells->numbers[cells->last];
+		cells->ranks[cell] = FANN_CELL_NEAREST;
+		cells->hollow |= is_hollow(search->segment, cell);
+		missing -= fann_count_cell_matches(search, cell, missing);
 	}
-	return position;
+}
+
+static void
+list_cells_with_matches(const FannSearch *search, FannCells *cells)
+{
+	const FannRowSet *matches = &search->matches;
+	const uint32	 *starts = search->segment->cell_starts;
+	uint32			  ncells = search->segment->trailer.ncells;
+	uint16			 *numbers = palloc_array(uint16, ncells);
+	uint32			  count = 0;
+	uint32			  next = 0;
+
+	for (uint32 cell = 0; cell < ncells; cell++)
+	{
+		uint32 end = starts[cell + 1];
+		bool   any = false;
+
+		if (matches->bits)
+		{
+			for (uint32 row = starts[cell]; row < end && !any;
+				 row = (row | 63) + 1)
+				any = (matches->bits[row / 64] & fann_bit_range(row, end)) != 0;
+		}
+		else if (matches->rows)
+		{
+			for (; next < matches->count && matches->rows[next] < end; next++)
+				any = true;
+		}
+		else
+			any = matches->count > 0 && starts[cell] < end;
+		numbers[count] = cell;
+		count += any;
+	}
+	cells->count = count;
+	cells->numbers = numbers;
 }
 
 static void
@@ -149,23 +184,36 @@ score_centroids(const FannSearch *search, FannCells *cells)
 	cells->scores = scores;
 }
 
-/* Rank the skipped cells within the gap of a score.  Are there any? */
-static bool
-take_within_gap(const FannQuery *query, FannCells cells, float from,
-				FannCellRank rank)
+/* How far each cell scores above some score, in reaches. */
+static float *
+measure_gaps(const FannSearch *search, const FannCells *cells, float from)
 {
-	bool  by_product = query->space.metric == FANN_INNER_PRODUCT;
-	float half_norm = query->norm / 2;
-	float last_radius = cells.radii[cells.numbers[cells.last]];
-	bool  any = false;
+	const float *radii = search->segment->radii;
+	bool		 by_product = search->query->space.metric == FANN_INNER_PRODUCT;
+	float		 half_norm = search->query->norm / 2;
+	float		 last_radius = radii[cells->numbers[cells->last]];
+	float		*gaps = palloc_array(float, cells->count);
+
+	for (uint32 i = 0, count = cells->count; i < count; i++)
+	{
+		float score = cells->scores[i];
+
+		gaps[i] = (score - from) / ((by_product ? half_norm : sqrtf(score)) *
+									Max(radii[cells->numbers[i]], last_radius));
+	}
+	return gaps;
+}
+
+/* Rank the skipped cells that are within reach.  Are there any? */
+static bool
+take_within_reach(FannCells cells, FannCellRank rank)
+{
+	bool any = false;
 
 	for (uint32 i = 0; i < cells.count; i++)
 	{
 		uint16 cell = cells.numbers[i];
-		float  score = cells.scores[i];
-		float  spread = (by_product ? half_norm : sqrtf(score)) *
-						Max(cells.radii[cell], last_radius);
-		bool   taken = !(score - from > cells.reach * spread) &
+		bool   taken = !(cells.gaps[i] > cells.reach) &
 					   (cells.ranks[cell] == FANN_CELL_SKIPPED);
 
 		cells.ranks[cell] |= taken * rank;
@@ -174,15 +222,37 @@ take_within_gap(const FannQuery *query, FannCells cells, float from,
 	return any;
 }
 
-/* There must be some cells. */
-void
-fann_rank_cells(const FannSearch *search, FannCells *cells)
+/*
+ * Score the cells and find the nearest, once for a search.  That needs no
+ * effort, so the router can have it done first, and judge the query by it.
+ */
+const FannCells *
+fann_survey_cells(FannSearch *search, uint32 k)
 {
+	FannCells *cells;
+
+	if (search->survey)
+		return search->survey;
+	search->survey = cells = palloc0_object(FannCells);
+	list_cells_with_matches(search, cells);
+	if (cells->count == 0)
+		return cells;
 	cells->ranks = palloc0_array(uint8, search->segment->trailer.ncells);
 	score_centroids(search, cells);
-	cells->last = take_nearest(search, cells);
-	take_within_gap(search->query, *cells, cells->scores[cells->last],
-					FANN_CELL_NEAR);
+	take_nearest(search, cells, k);
+	cells->gaps = measure_gaps(search, cells, cells->scores[cells->last]);
+	return cells;
+}
+
+/* The result shares its ranks with the survey, which serves one search only. */
+FannCells
+fann_rank_cells(FannSearch *search, float reach)
+{
+	FannCells cells = *fann_survey_cells(search, search->best->uppers.k);
+
+	cells.reach = reach;
+	take_within_reach(cells, FANN_CELL_NEAR);
+	return cells;
 }
 
 /*
@@ -194,7 +264,7 @@ fann_rank_cells(const FannSearch *search, FannCells *cells)
 bool
 fann_rank_farther_cells(const FannSearch *search, FannCells *cells)
 {
-	float radius = cells->radii[cells->numbers[cells->last]];
+	float radius = search->segment->radii[cells->numbers[cells->last]];
 	float from = fann_topk_limit(search->best);
 
 	/* Under L2, a cell's rows score the radius squared over its centroid. */
@@ -203,9 +273,9 @@ fann_rank_farther_cells(const FannSearch *search, FannCells *cells)
 	if (from <= cells->scores[cells->last] && !cells->hollow)
 		return false;
 	cells->reach = Max(cells->reach, FARTHER_REACH);
-	return take_within_gap(search->query, *cells,
-						   Max(from, cells->scores[cells->last]),
-						   FANN_CELL_FARTHER);
+	cells->gaps =
+		measure_gaps(search, cells, Max(from, cells->scores[cells->last]));
+	return take_within_reach(*cells, FANN_CELL_FARTHER);
 }
 
 FannHome
@@ -234,5 +304,5 @@ fann_find_home(const FannSearch *search)
 		share * (segment->cell_starts[own + 1] - segment->cell_starts[own]) /
 		SHUNNED_SHARE);
 	return (FannHome) {segment->cell_starts[own], segment->cell_starts[own + 1],
-					   count_matches(search, own, enough) < enough};
+					   fann_count_cell_matches(search, own, enough) < enough};
 }

@@ -15,21 +15,24 @@ typedef enum FannCellRank
 	FANN_CELL_FARTHER, /* near, given how far the matches turned out to be */
 } FannCellRank;
 
+/* The cells that have ranked matches. */
 typedef struct FannCells
 {
-	/* The caller's: the cells that may have matches. */
-	uint32		 count;
-	uint16		*numbers;
-	const float *radii; /* by cell number */
-	float		 reach; /* if infinite, no cell is skipped */
-
-	float *scores; /* of those cells' centroids */
-	uint8 *ranks;  /* a FannCellRank, by cell number */
-	uint32 last;   /* position of the last of the nearest */
-	bool   hollow; /* VACUUM has emptied much of one of them */
+	uint32	count;
+	uint16 *numbers;
+	float  *scores; /* of their centroids */
+	float  *gaps;  /* the reach that each takes; not positive for the nearest */
+	uint8  *ranks; /* a FannCellRank, by cell number */
+	uint32	first; /* positions of the first and the last of the nearest */
+	uint32	last;
+	bool	hollow; /* VACUUM has emptied much of one of those */
+	float	reach;	/* if infinite, no cell is skipped */
 } FannCells;
 
-extern void fann_rank_cells(const FannSearch *search, FannCells *cells);
+extern const FannCells *fann_survey_cells(FannSearch *search, uint32 k);
+extern uint32 fann_count_cell_matches(const FannSearch *search, uint32 cell,
+									  uint32 most);
+extern FannCells fann_rank_cells(FannSearch *search, float reach);
 extern bool fann_rank_farther_cells(const FannSearch *search, FannCells *cells);
 
 /* The query's own cell. */

@@ -62,6 +62,8 @@ typedef struct FannSearch
 	uint32	  held_out; /* calibration's query: act as if it were not there */
 	FannTopK *best;		/* may hold rows from elsewhere already */
 	FannWork *work;
+
+	const struct FannCells *survey; /* if made already; see cells.h */
 } FannSearch;
 
 /* A build parameter.  As an index option, it is called <engine>_<name>. */

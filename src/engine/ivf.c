@@ -171,35 +171,27 @@ offer_unlisted(Probe *probe, FannTerm term)
 	}
 }
 
-/* Are the runs those of a list?  If so, mark their cells. */
 static bool
-mark_cells(const FannList *list, const FannRun *runs, uint32 ncells,
-		   bool *present)
+runs_are_valid(const FannList *list, const FannRun *runs, uint32 ncells)
 {
 	uint64 nrows = 0;
+	bool   valid = true;
 
 	for (uint32 i = 0, count = list->nruns; i < count; i++)
 	{
-		FannRun run = runs[i];
-
-		if (unlikely(run.cell >= ncells || run.length == 0))
-			return false;
-		present[run.cell] = true;
-		nrows += run.length;
+		valid &= (runs[i].cell < ncells) & (runs[i].length > 0);
+		nrows += runs[i].length;
 	}
-	return nrows == list->nrows;
+	return valid && nrows == list->nrows;
 }
 
-/* Read the lists' runs, and note the cells that they have rows in. */
+/* Read the lists' runs. */
 static void
 open_sources(Probe *probe, List *lists)
 {
 	FannFile  *file = probe->search->segment->file;
 	uint32	   ncells = probe->search->segment->trailer.ncells;
-	bool	  *present = palloc0_array(bool, ncells);
-	uint16	  *numbers = palloc_array(uint16, ncells);
 	FannReader reader = fann_reader(file);
-	uint32	   count = 0;
 
 	probe->sources = palloc_array(Source, list_length(lists));
 	foreach_ptr(FannList, list, lists)
@@ -210,20 +202,13 @@ open_sources(Probe *probe, List *lists)
 
 		fann_reader_copy(&reader, list->offset, list->nruns * sizeof(FannRun),
 						 runs, false);
-		if (mark_cells(list, runs, ncells, present))
+		if (runs_are_valid(list, runs, ncells))
 			probe->sources[probe->nsources++] = (Source) {
 				list, runs, fann_new_bits(list->nrows / FANN_BLOCK_ROWS + 1)};
 		else
 			fann_file_damaged(file, "a list with invalid runs");
 	}
 	fann_reader_release(&reader);
-
-	for (uint32 cell = 0; cell < ncells; cell++)
-	{
-		numbers[count] = cell;
-		count += present[cell];
-	}
-	probe->cells = (FannCells) {count, numbers};
 }
 
 static void
@@ -426,9 +411,9 @@ probe_cells(Probe *probe)
 	FannSearch *search = probe->search;
 	uint32		k = search->best->uppers.k;
 
-	probe->cells.radii = probe->lists->radii;
-	probe->cells.reach = fann_reach(search->effort);
-	fann_rank_cells(search, &probe->cells);
+	probe->cells = fann_rank_cells(search, fann_reach(search->effort));
+	if (probe->cells.count == 0)
+		return;
 	fill_table(probe);
 	fill_terms(probe);
 
@@ -460,10 +445,10 @@ ivf_search(FannSearch *search, const void *state)
 
 	cover = choose_cover(&probe);
 	open_sources(&probe, cover.lists);
-	if (probe.cells.count > 0)
-		probe_cells(&probe);
 	foreach_ptr(FannTerm, term, cover.unlisted)
 		offer_unlisted(&probe, *term);
+	if (probe.nsources > 0)
+		probe_cells(&probe);
 	return true;
 }
 

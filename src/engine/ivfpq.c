@@ -267,7 +267,7 @@ ivfpq_search(FannSearch *search, const void *state)
 	memset(scan, 0, offsetof(PqScan, shortlist));
 	scan->search = search;
 	scan->ivfpq = state;
-	fann_probe_cells(search, scan->ivfpq->radii, scan_cells, scan);
+	fann_probe_cells(search, scan_cells, scan);
 	return true;
 }
 

@@ -15,8 +15,7 @@ typedef struct FannIvfpq
 	FannCodebook book;
 	float  variance; /* of a code's product with a unit vector, by chance */
 	float *centre;	 /* subtracted before rotating, to keep rounding small */
-	float *radii;
-	uint64 blocks; /* offset of the FannSignBlocks of all ranked rows */
+	uint64 blocks;	 /* offset of the FannSignBlocks of all ranked rows */
 } FannIvfpq;
 
 /* ivfpq_build.c */

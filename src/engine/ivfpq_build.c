@@ -26,12 +26,11 @@ typedef struct IvfpqHeader
 	uint64 blocks;
 	uint64 words;
 	uint64 centre;
-	uint64 radii;
 	int32  slice_dims;
 	float  variance;
 } IvfpqHeader;
 
-StaticAssertDecl(sizeof(IvfpqHeader) == 40, "IvfpqHeader changed");
+StaticAssertDecl(sizeof(IvfpqHeader) == 32, "IvfpqHeader changed");
 
 typedef struct Encoder
 {
@@ -214,8 +213,7 @@ fann_ivfpq_build(const FannBuild *build)
 	IvfpqHeader		   header = {.slice_dims = build->options[0]};
 	FannIvfpq		   ivfpq = {
 		.book = fann_pq_shape(fann_rotated_dims(dims), header.slice_dims),
-		.centre = fann_segment_centre(segment),
-		.radii = fann_cell_radii(segment)};
+		.centre = fann_segment_centre(segment)};
 
 	train_codewords(segment, &ivfpq);
 	write_blocks(build, &ivfpq, &header);
@@ -224,8 +222,6 @@ fann_ivfpq_build(const FannBuild *build)
 										  sizeof(*ivfpq.book.words));
 	header.centre =
 		fann_write_section(writer, ivfpq.centre, dims * sizeof(float));
-	header.radii = fann_write_section(writer, ivfpq.radii,
-									  segment->trailer.ncells * sizeof(float));
 	return fann_write_section(writer, &header, sizeof(header));
 }
 
@@ -251,8 +247,6 @@ fann_ivfpq_open(FannSegment *segment, uint64 offset)
 					   sizeof(*ivfpq->book.words));
 	ivfpq->variance = header.variance;
 	ivfpq->centre = fann_file_load(file, header.centre, dims, sizeof(float));
-	ivfpq->radii = fann_file_load(file, header.radii, segment->trailer.ncells,
-								  sizeof(float));
 	ivfpq->blocks = header.blocks;
 	fann_file_has(file, header.blocks,
 				  (segment->trailer.nranked + FANN_BLOCK_ROWS - 1) /
@@ -279,7 +273,6 @@ fann_ivfpq_verify(FannSegment *segment, const void *state)
 	for (uint32 cell = 0; cell < segment->trailer.ncells; cell++)
 	{
 		fann_pause();
-		valid &= ivfpq->radii[cell] >= 0;
 		for (uint32 row = segment->cell_starts[cell];
 			 row < segment->cell_starts[cell + 1]; row++)
 		{

@@ -34,7 +34,6 @@
 typedef struct ListsHeader
 {
 	uint64	 centre;
-	uint64	 radii;
 	uint64	 terms;
 	uint64	 lists;
 	uint64	 nterms;
@@ -131,8 +130,8 @@ add_to_block(ListWriter *out, uint32 row, uint16 cell, float bias, float scale,
 		block->signs[byte * FANN_BLOCK_ROWS + lane] = signs[byte * stride];
 }
 
-/* Add the codes of a cell's rows to the list of all, and return its radius. */
-static float
+/* Add the codes of a cell's rows to the list of all. */
+static void
 encode_cell(ListWriter *out, FannResiduals *residuals, const float *centre,
 			uint16 cell)
 {
@@ -144,7 +143,6 @@ encode_cell(ListWriter *out, FannResiduals *residuals, const float *centre,
 	uint32			   first = segment->cell_starts[cell];
 	uint32			   count = segment->cell_starts[cell + 1] - first;
 	uint8			   signs[FANN_MAX_SIGN_BITS / 8];
-	double			   squares = 0;
 
 	fann_decode(fann_code_at(segment->centroids, dims, cell), dims, centroid);
 	fann_rotate_about(segment->space, centre, centroid, centroid);
@@ -168,10 +166,8 @@ encode_cell(ListWriter *out, FannResiduals *residuals, const float *centre,
 						 -2 * factor, signs, 1);
 		if (out->filled == FANN_BLOCK_ROWS)
 			flush_block(out);
-		squares += square;
 	}
 	pfree(centroid);
-	return (float) sqrt(squares / Max(count, 1));
 }
 
 /* Write a set's list, with codes from the list of all. */
@@ -292,20 +288,18 @@ fann_write_lists(FannSegment *segment, FannWriter *writer, int copies)
 	ListWriter	  out = {segment, writer, fann_sign_bits(segment->space.dims)};
 	FannRowSet	  everything = fann_all_rows(segment->trailer.nrows);
 	FannResiduals residuals = fann_residuals_open(segment);
-	float		 *radii = palloc_array(float, ncells);
 	float		 *centre = fann_segment_centre(segment);
 	ListsHeader	  header = {0};
 
 	out.block = palloc0(fann_sign_block_size(out.bits));
 	header.all = begin_list(&out, &everything);
 	for (uint32 cell = 0; cell < ncells; cell++)
-		radii[cell] = encode_cell(&out, &residuals, centre, cell);
+		encode_cell(&out, &residuals, centre, cell);
 	flush_block(&out);
 	write_term_lists(&out, copies, &header);
 
 	header.centre =
 		fann_write_section(writer, centre, segment->space.dims * sizeof(float));
-	header.radii = fann_write_section(writer, radii, ncells * sizeof(*radii));
 	return fann_write_section(writer, &header, sizeof(header));
 }
 
@@ -331,8 +325,6 @@ fann_load_lists(const FannSegment *segment, uint64 offset)
 	lists->nterms = header.nterms;
 	lists->centre =
 		fann_file_load(file, header.centre, segment->space.dims, sizeof(float));
-	lists->radii = fann_file_load(file, header.radii, segment->trailer.ncells,
-								  sizeof(float));
 	lists->terms =
 		fann_file_load(file, header.terms, header.nterms, sizeof(FannTerm));
 	lists->lists =

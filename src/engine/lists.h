@@ -31,7 +31,6 @@ typedef struct FannLists
 {
 	int		  bits;
 	float	 *centre; /* subtracted before rotating, to keep rounding small */
-	float	 *radii;  /* by cell: the root mean square of the residuals */
 	FannList  all;
 	uint32	  nterms;
 	FannTerm *terms; /* ascending */

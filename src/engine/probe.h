@@ -24,7 +24,6 @@ extern const int fann_reaches[FANN_NREACHES];
 typedef void (*FannCellScan)(const FannCells *cells, FannCellRank rank,
 							 void *arg);
 
-extern void fann_probe_cells(FannSearch *search, const float *radii,
-							 FannCellScan scan, void *arg);
+extern void fann_probe_cells(FannSearch *search, FannCellScan scan, void *arg);
 
 #endif

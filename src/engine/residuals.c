@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "engine/residuals.h"
 #include "kernel/distance.h"
 #include "kernel/signs.h"
@@ -42,27 +40,6 @@ fann_read_residual(FannResiduals *residuals, uint32 row, float *residual)
 	for (int i = 0; i < dims; i++)
 		residual[i] -= residuals->centroid[i];
 	return fann_dot(residual, residual, dims);
-}
-
-/* By cell, the root mean square of the residuals' lengths. */
-float *
-fann_cell_radii(const FannSegment *segment)
-{
-	FannResiduals residuals = fann_residuals_open(segment);
-	float		 *residual = palloc_array(float, segment->space.dims);
-	float		 *radii = palloc_array(float, segment->trailer.ncells);
-
-	for (uint32 cell = 0; cell < segment->trailer.ncells; cell++)
-	{
-		uint32 first = segment->cell_starts[cell];
-		uint32 count = segment->cell_starts[cell + 1] - first;
-		double squares = 0;
-
-		for (uint32 row = first; row < first + count; row++)
-			squares += fann_read_residual(&residuals, row, residual);
-		radii[cell] = (float) sqrt(squares / Max(count, 1));
-	}
-	return radii;
 }
 
 /* About the mean of the ranked rows. */

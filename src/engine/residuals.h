@@ -18,7 +18,6 @@ extern FannResiduals fann_residuals_open(const FannSegment *segment);
 extern float fann_read_residual(FannResiduals *residuals, uint32 row,
 								float *residual);
 
-extern float *fann_cell_radii(const FannSegment *segment);
 extern float *fann_segment_centre(const FannSegment *segment);
 extern void fann_rotate_about(FannSpace space, const float *centre,
 							  const float *vector, float *rotated);

@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "kernel/distance.h"
 #include "kernel/kmeans.h"
 #include "store/builder.h"
 #include "store/posting.h"
@@ -130,13 +131,15 @@ sort_by_cell(FannBuilder *builder, FannKmeans *kmeans)
 	return sorted;
 }
 
-/* Write the rows and the cells' bounds; set the terms aside in both orders. */
+/* Write the rows and the cells' extents; set the terms aside in both orders. */
 static void
-write_rows(FannBuilder *builder, FannSpool *sorted, FannSpool *terms,
-		   FannSpool *pairs)
+write_rows(FannBuilder *builder, const FannKmeans *kmeans, FannSpool *sorted,
+		   FannSpool *terms, FannSpool *pairs)
 {
 	FannSegmentTrailer *trailer = &builder->segment->trailer;
 	uint32			   *starts = palloc0_array(uint32, trailer->ncells + 1);
+	double			   *squares = palloc0_array(double, trailer->ncells);
+	float			   *radii = palloc_array(float, trailer->ncells);
 	FannRecord			record;
 
 	for (uint32 number = 0; fann_spool_get(sorted, &record); number++)
@@ -145,7 +148,14 @@ write_rows(FannBuilder *builder, FannSpool *sorted, FannSpool *terms,
 		const FannRow	*row = fann_entry_row(entry);
 
 		if (row->kind == FANN_ROW_RANKED)
-			starts[(record.key >> TID_KEY_BITS) + 1]++;
+		{
+			int cell = (int) (record.key >> TID_KEY_BITS);
+
+			starts[cell + 1]++;
+			squares[cell] +=
+				fann_code_l2(fann_kmeans_centroid(kmeans, cell),
+							 fann_row_code(row), builder->space.dims);
+		}
 		trailer->nwild += row->kind == FANN_ROW_WILD;
 		fann_write(builder->writer, row, fann_row_size(builder->space.dims));
 		fann_spool_put(terms, 0, &entry->nterms,
@@ -153,7 +163,12 @@ write_rows(FannBuilder *builder, FannSpool *sorted, FannSpool *terms,
 		fann_spool_postings(pairs, entry, number);
 	}
 	for (uint32 cell = 0; cell < trailer->ncells; cell++)
+	{
+		radii[cell] = (float) sqrt(squares[cell] / Max(starts[cell + 1], 1));
 		starts[cell + 1] += starts[cell];
+	}
+	trailer->radii = fann_write_section(builder->writer, radii,
+										trailer->ncells * sizeof(float));
 	trailer->cell_starts = fann_write_section(
 		builder->writer, starts, (trailer->ncells + 1) * sizeof(uint32));
 }
@@ -212,7 +227,7 @@ fann_builder_write(FannBuilder *builder, FannDraft draft)
 	segment->trailer.nranked = builder->nranked;
 	segment->trailer.ncells = kmeans ? fann_kmeans_ncells(kmeans) : 0;
 
-	write_rows(builder, sorted, terms, pairs);
+	write_rows(builder, kmeans, sorted, terms, pairs);
 	fann_spool_end(sorted);
 	write_centroids(builder, kmeans);
 	write_row_terms(builder, terms);

@@ -183,9 +183,10 @@ typedef struct FannSegmentTrailer
 	uint64 nterms;
 	uint64 cell_starts; /* ncells + 1 row numbers */
 	uint64 centroids;	/* a FannCode per cell */
-	uint64 term_marks;	/* offset of every 64th row's term count and terms */
-	uint64 dictionary;	/* by ascending term */
-	uint64 fences;		/* every 64th term of the dictionary */
+	uint64 radii; /* by cell: the RMS distance of its rows from the centroid */
+	uint64 term_marks; /* offset of every 64th row's term count and terms */
+	uint64 dictionary; /* by ascending term */
+	uint64 fences;	   /* every 64th term of the dictionary */
 	uint64 engines[FANN_MAX_ENGINES]; /* by engine id; 0 if not built */
 } FannSegmentTrailer;
 
@@ -194,6 +195,6 @@ StaticAssertDecl(sizeof(FannSegmentRef) == 56, "FannSegmentRef changed");
 StaticAssertDecl(offsetof(FannMeta, segments) == 120, "FannMeta changed");
 StaticAssertDecl(sizeof(FannRow) == 8, "FannRow changed");
 StaticAssertDecl(sizeof(FannDictionaryItem) == 24, "dictionary changed");
-StaticAssertDecl(sizeof(FannSegmentTrailer) == 192, "trailer changed");
+StaticAssertDecl(sizeof(FannSegmentTrailer) == 200, "trailer changed");
 
 #endif

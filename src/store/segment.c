@@ -52,6 +52,8 @@ fann_segment_load(FannSegment *segment)
 	segment->centroids =
 		fann_file_load(file, trailer->centroids, trailer->ncells,
 					   fann_code_size(segment->space.dims));
+	segment->radii =
+		fann_file_load(file, trailer->radii, trailer->ncells, sizeof(float));
 	segment->fences = fann_file_load(
 		file, trailer->fences,
 		(trailer->nterms + FANN_ITEMS_PER_FENCE - 1) / FANN_ITEMS_PER_FENCE,

@@ -17,6 +17,7 @@ typedef struct FannSegment
 	FannSegmentTrailer trailer;
 	uint32			  *cell_starts;
 	void			  *centroids;
+	float			  *radii;
 	FannTerm		  *fences;
 	uint64			  *dead; /* NULL if no row is */
 
