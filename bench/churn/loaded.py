@@ -33,7 +33,7 @@ def measure_loaded(source: Dataset, *, rows: int, queries: int) -> Loaded:
         # Held back only so that the first probe sees the inserter's work alone.
         database.execute("ALTER TABLE items SET (autovacuum_enabled = off)")
         with database.connection.cursor().copy("COPY items FROM STDIN (FORMAT binary)") as copy:
-            for chunk in wire.copy_stream(stream.dataset):
+            for chunk in wire.copy_stream([stream.dataset]):
                 copy.write(chunk)
         before = probe(database, stream, np.random.default_rng(1), queries)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.cache import Arrays, cache_path, cached_arrays, progress
-from bench.data.model import Integers, Metric, Reals, Vectors, Workload
+from bench.data.model import Integers, LabelSets, Metric, Reals, Vectors, Workload
 from bench.errors import BenchError
 
 # Distances this close are tied: the systems compute them in single precision.
@@ -54,14 +54,16 @@ class Truth:
         tied = min(np.sum(abs(found - last) <= slack), np.sum(true >= last - slack))
         return float((nearer + tied) / len(true))
 
+    def _labels_of(self, rows: Sequence[int]) -> LabelSets:
+        return self.workload.dataset.labels.take(rows)
+
     def _reject_wrong_rows(self, query: int, ids: Sequence[int]) -> None:
         workload = self.workload
         where = f"{workload.dataset.name}, {workload.predicate}, query {query}"
         if len(set(ids)) != len(ids) or len(ids) > workload.k:
             raise BenchError(f"{where}: repeated or surplus rows in {list(ids)}")
         if strangers := list(set(ids) - set(self.answer(query).tolist())):
-            labels = workload.dataset.labels.take(strangers)
-            passes = labels.matching(workload.predicate, workload.filters[query])
+            passes = self._labels_of(strangers).matching(workload.predicate, workload.filters[query])
             if not passes.all():
                 raise BenchError(f"{where}: row {strangers[passes.argmin()]} fails the filter")
 

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -104,8 +104,8 @@ class Database:
                 TABLE heaps UNION SELECT indexrelid FROM pg_index JOIN heaps ON indrelid = oid
             ) AS relations""")
 
-    def load(self) -> int:
-        """Create and fill the table; return its size with TOAST, in bytes."""
+    def load(self, parts: Iterable[Dataset] | None = None) -> int:
+        """Create the table and fill it, from `parts` if given; return its bytes, with TOAST."""
         progress(f"{self.dataset.name}: loading the table")
         self.execute("CREATE EXTENSION IF NOT EXISTS vector")
         self.execute("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
@@ -117,7 +117,7 @@ class Database:
                     labels int[] NOT NULL,
                     embedding vector({self.dataset.vectors.shape[1]}) NOT NULL)""")
             with cursor.copy("COPY items FROM STDIN (FORMAT binary, FREEZE)") as copy:
-                for chunk in wire.copy_stream(self.dataset):
+                for chunk in wire.copy_stream(parts or [self.dataset]):
                     copy.write(chunk)
         self.execute("VACUUM ANALYZE items")
         return int(self.value("SELECT pg_table_size('items')"))
@@ -150,8 +150,10 @@ def _major_version() -> str:
 
 
 @contextmanager
-def open_database(dataset: Dataset, *, fresh: bool = False) -> Iterator[Database]:
-    """Start the data set's cluster, loading it if it is new or `fresh`."""
+def open_cluster(
+    dataset: Dataset, settings: Settings, *, fresh: bool = False
+) -> Iterator[Database]:
+    """Start the data set's cluster, as the last run left it unless `fresh`."""
     home = cache_path("databases", f"{dataset.key}-pg{_major_version()}")
     with home.with_suffix(".lock").open("w") as lock:
         try:
@@ -162,17 +164,23 @@ def open_database(dataset: Dataset, *, fresh: bool = False) -> Iterator[Database
             shutil.rmtree(home, ignore_errors=True)
         home.mkdir(exist_ok=True)
         with (
-            KeptCluster(home, _settings(dataset)) as cluster,
+            KeptCluster(home, {**_settings(dataset), **settings}) as cluster,
             cluster.connect(prepare_threshold=None) as connection,
         ):
-            database = Database(dataset, home, cluster, connection)
-            cached_json(home / "items.json", database.load)
-            # An index left by an interrupted run may be of an older format.
-            database.execute(DROP_FANNROUTE)
             try:
-                yield database
+                yield Database(dataset, home, cluster, connection)
             except (BenchError, psycopg.Error) as error:
                 # The log is about to be deleted, and it alone explains a crash.
                 log = f"\nThe server's log:\n{cluster.log()}" if connection.broken else ""
                 raise BenchError(f"{error}{log}") from error
-            database.execute(DROP_FANNROUTE)
+
+
+@contextmanager
+def open_database(dataset: Dataset, *, fresh: bool = False) -> Iterator[Database]:
+    """Start the data set's cluster, loading it if it is new or `fresh`."""
+    with open_cluster(dataset, {}, fresh=fresh) as database:
+        cached_json(database.home / "items.json", database.load)
+        # An index left by an interrupted run may be of an older format.
+        database.execute(DROP_FANNROUTE)
+        yield database
+        database.execute(DROP_FANNROUTE)

@@ -1,12 +1,16 @@
 """Values in PostgreSQL's binary format."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import numpy as np
 
 from bench.data.model import Dataset, Integers, Vectors
 
 INT4_OID = 23
 TID_OID = 27
+COPY_BATCH_ROWS = 64
 
 
 def _array(element_oid: int, elements: list[bytes]) -> bytes:
@@ -33,10 +37,28 @@ def tid_array(tids: list[bytes]) -> bytes:
     return _array(TID_OID, tids)
 
 
-def copy_stream(dataset: Dataset) -> Iterator[bytes]:
-    """Encode the rows (id, labels, embedding) for a binary COPY."""
+def _copy_rows(dataset: Dataset, first_id: int) -> Iterator[bytes]:
+    # The three fields, up to the array's elements.
+    head = struct.Struct(">h ii iiiIii")
+    values = dataset.labels.values
+    elements = np.column_stack([np.full(len(values), 4), values]).astype(">i4").tobytes()
+    batch = []
+    for row, (start, end) in enumerate(pairwise(dataset.labels.starts.tolist())):
+        size = end - start
+        batch += [
+            head.pack(3, 4, first_id + row, 20 + 8 * size, 1, 0, INT4_OID, size, 1),
+            elements[8 * start : 8 * end],
+            _sized(vector(dataset.vectors[row])),
+        ]
+        if (row + 1) % COPY_BATCH_ROWS == 0 or row + 1 == len(dataset.vectors):
+            yield b"".join(batch)
+            batch = []
+
+
+def copy_stream(parts: Iterable[Dataset], first_id: int = 0) -> Iterator[bytes]:
+    """Encode the rows (id, labels, embedding) of each part in turn, for a binary COPY."""
     yield b"PGCOPY\n\xff\r\n\0" + bytes(8)
-    for row, values in enumerate(dataset.vectors):
-        fields = (struct.pack(">i", row), int_array(dataset.labels[row]), vector(values))
-        yield struct.pack(">h", len(fields)) + b"".join(map(_sized, fields))
+    for part in parts:
+        yield from _copy_rows(part, first_id)
+        first_id += len(part.vectors)
     yield struct.pack(">h", -1)
