@@ -154,16 +154,17 @@ def exact(conn: Connection, query: str, params: Sequence[object] = ()) -> list[R
         return _fetch(conn, query, params, prepare=False)
 
 
-def _nodes(plan: Plan) -> Iterator[Plan]:
-    yield plan
+def our_nodes(plan: Plan) -> Iterator[Plan]:
+    if plan.get("Custom Plan Provider") == "FannRoute":
+        yield plan
     for child in plan.get("Plans", []):
-        yield from _nodes(child)
+        yield from our_nodes(child)
 
 
 def scans(conn: Connection, query: str, options: str = "ANALYZE") -> list[Plan]:
     """Our nodes in a query's EXPLAIN."""
     plan = value(conn, f"EXPLAIN (FORMAT JSON, {options}) {query}")[0]["Plan"]
-    return [node for node in _nodes(plan) if node.get("Custom Plan Provider") == "FannRoute"]
+    return list(our_nodes(plan))
 
 
 @dataclass(frozen=True)
