@@ -13,6 +13,8 @@ from bench.cache import Arrays, cache_path, cached_arrays, progress
 from bench.data import synthetic
 from bench.data.corpus import Document
 from bench.data.debian import load_debian
+from bench.data.fashion import fashion
+from bench.data.foldoc import load_foldoc
 from bench.data.model import Dataset, LabelSets, Metric
 from bench.data.wordnet import load_wordnet
 
@@ -51,10 +53,18 @@ RECIPES = {
     "far": Recipe(synthetic.far_matches, 0.5),
 }
 
+# These serve only to train the router.
+TRAINING_RECIPES = {
+    "foldoc": Recipe(partial(_embedded, load_foldoc), 0),
+    "fashion": Recipe(fashion, 0.5),
+    "blobs": Recipe(partial(synthetic.clustered, dimensions=96, clusters=24, spread=0.8), 1),
+    "topics": Recipe(synthetic.topics, 1),
+}
+
 
 def load_dataset(name: str, rows: int, *, fresh: bool = False) -> Dataset:
     """Return a built-in set, from the cache unless `fresh`."""
-    recipe = RECIPES[name]
+    recipe = (RECIPES | TRAINING_RECIPES)[name]
     rows = round(rows * recipe.share)
 
     def make() -> Arrays:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
+from scipy.sparse import csr_array
 
 from bench.data.model import Dataset, LabelSets, Vectors
 
@@ -82,6 +83,17 @@ def far_matches(rng: Generator, rows: int) -> Dataset:
     paths = np.transpose(regions).tolist()
     labels = LabelSets.of(path[:depth] for path, depth in zip(paths, depths, strict=True))
     return replace(hold_out(rng, vectors, labels), far_filters=True)
+
+
+def topics(rng: Generator, rows: int) -> Dataset:
+    """Unit vectors that mix a few of 2,000 topics, unequally common, which are also the labels."""
+    labels = zipf_labels(rng, rows + HELD_OUT, 2000)
+    mixtures = csr_array((rng.exponential(size=len(labels.values)), labels.values, labels.starts))
+    # A few directions carry most of the variance, as in embeddings.
+    spectrum = np.arange(1, 257) ** -0.4
+    vectors = mixtures @ rng.standard_normal((mixtures.shape[1], len(spectrum)))
+    vectors = ((vectors + 1.5 * rng.standard_normal(vectors.shape)) * spectrum).astype(np.float32)
+    return replace(hold_out(rng, vectors, labels), metric="cosine")
 
 
 def pixels(rng: Generator, rows: int) -> Dataset:

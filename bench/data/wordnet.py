@@ -1,12 +1,10 @@
 """WordNet 3.0 (Princeton University): glosses, labelled with their hypernyms and category."""
 
 import os
-import tempfile
 from functools import cache
 from pathlib import Path
 
-from bench.cache import cache_path
-from bench.data.corpus import Document, run_apt
+from bench.data.corpus import Document, packaged
 from bench.errors import BenchError
 
 PARTS_OF_SPEECH = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
@@ -41,16 +39,8 @@ def dictionary_directory() -> Path:
     installed = Path("/usr/share/wordnet")
     if (installed / "data.noun").exists():
         return installed
-    unpacked = cache_path("sources", "wordnet")
-    if not unpacked.exists():
-        otherwise = "set WNSEARCHDIR to the dict directory of WordNet 3.0"
-        with tempfile.TemporaryDirectory(dir=unpacked.parent) as name:
-            scratch = Path(name)
-            run_apt(["apt-get", "download", "wordnet-base"], otherwise, scratch)
-            package = next(scratch.glob("*.deb"))
-            run_apt(["dpkg-deb", "--extract", package.name, "."], otherwise, scratch)
-            (scratch / installed.relative_to("/")).rename(unpacked)
-    return unpacked
+    otherwise = "set WNSEARCHDIR to the dict directory of WordNet 3.0"
+    return packaged("wordnet-base", str(installed), otherwise)
 
 
 def load_wordnet() -> list[Document]:
