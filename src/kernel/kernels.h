@@ -41,6 +41,10 @@ typedef struct FannKernels
 	void (*add_scaled)(const float *a, float weight, const float *b, int dims,
 					   float *result);
 
+	/* A layer of a FannNetwork: ninputs is even, and 32 divides nunits. */
+	void (*apply_layer)(const float *inputs, int ninputs, const float *weights,
+						int nunits, float *outputs);
+
 	void (*rotate)(const float *vector, int dims, float *rotated);
 	float (*take_signs)(const float *rotated, int bits, uint8 *signs);
 	float (*signs_dot)(const uint8 *signs, const float *rotated, int bits);

@@ -8,6 +8,7 @@
 #include "kernel/code_impl.h"
 #include "kernel/distance_impl.h"
 #include "kernel/kernels.h"
+#include "kernel/network_impl.h"
 #include "kernel/rotate_impl.h"
 #include "kernel/signs_impl.h"
 
@@ -24,6 +25,7 @@ const FannKernels KERNELS = {
 	.codes_dot = codes_dot,
 	.cross_l2 = cross_l2,
 	.add_scaled = add_scaled,
+	.apply_layer = apply_layer,
 	.rotate = rotate,
 	.take_signs = take_signs,
 	.signs_dot = signs_dot,
