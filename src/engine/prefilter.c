@@ -59,6 +59,46 @@ prefilter_search(FannSearch *search, const void *state)
 	return true;
 }
 
+/* The rows are in the order of their kinds. */
+static uint32
+first_null_row(const FannSegment *segment)
+{
+	FannReader reader = fann_reader(segment->file);
+	uint32	   low = segment->trailer.nranked + segment->trailer.nwild;
+	uint32	   high = segment->trailer.nrows;
+
+	while (low < high)
+	{
+		uint32 middle = low + (high - low) / 2;
+
+		if (fann_peek_row(segment, &reader, middle)->kind == FANN_ROW_NULL)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	fann_reader_release(&reader);
+	return low;
+}
+
+/* Those whose distance is NaN or NULL, unless there is no room for them. */
+static void
+offer_undefined(FannSearch *search)
+{
+	const FannSegmentTrailer *trailer = &search->segment->trailer;
+	const FannQuery			 *query = search->query;
+	uint32					  nans = trailer->nranked + trailer->nwild;
+	uint32					  nulls;
+
+	if (nans == trailer->nrows || fann_topk_limit(search->best) <
+									  Min(query->nan_score, query->null_score))
+		return;
+	nulls = first_null_row(search->segment);
+	if (fann_topk_limit(search->best) >= query->nan_score)
+		offer_matches(search, nans, nulls);
+	if (fann_topk_limit(search->best) >= query->null_score)
+		offer_matches(search, nulls, trailer->nrows);
+}
+
 /*
  * Search all of a segment: its ranked rows with the engine, if it can, and the
  * others here.  Returns false if the engine gave up.
@@ -67,24 +107,28 @@ bool
 fann_search_segment(const FannEngine *engine, FannSearch *search)
 {
 	const FannSegmentTrailer *trailer = &search->segment->trailer;
-	uint32					  last_rows = trailer->nranked + trailer->nwild;
 	const void				 *state;
-	bool					  finished;
+	bool					  finished = true;
 
 	if (search->matches.count == 0)
 		return true;
 	if (search->query->kind != FANN_ROW_RANKED)
-		engine = &fann_prefilter_engine;
+	{
+		offer_matches(search, 0, trailer->nrows);
+		return true;
+	}
 	state = fann_engine_state(engine, search->segment);
 	if (search->segment->file->overtaken)
 		return true;
-	finished = engine->search(search, state);
+
+	/* Rows that sort before every number may have taken all the places. */
+	if (fann_topk_limit(search->best) > -FANN_SCORE_HUGE)
+		finished = engine->search(search, state);
 	if (!finished)
 		prefilter_search(search, NULL);
 
-	offer_matches(search, trailer->nranked, last_rows);
-	if (fann_topk_limit(search->best) >= FANN_SCORE_NAN)
-		offer_matches(search, last_rows, trailer->nrows);
+	offer_matches(search, trailer->nranked, trailer->nranked + trailer->nwild);
+	offer_undefined(search);
 	return finished;
 }
 

@@ -10,7 +10,11 @@
 FannQuery
 fann_make_query(FannSpace space, float *vector)
 {
-	FannQuery query = {.space = space, .vector = vector};
+	FannQuery query = {.space = space,
+					   .vector = vector,
+					   .nan_score = FANN_SCORE_NAN,
+					   .null_score = FANN_SCORE_NULL,
+					   .radius = INFINITY};
 	double	  norm = 0;
 
 	query.kind = fann_prepare_vector(space, vector, &norm);
@@ -27,17 +31,17 @@ fann_make_query(FannSpace space, float *vector)
 
 /* The score of a result of pgvector's operator. */
 double
-fann_distance_score(FannSpace space, double distance, bool isnull)
+fann_distance_score(const FannQuery *query, double distance, bool isnull)
 {
 	if (isnull)
-		return FANN_SCORE_NULL;
+		return query->null_score;
 	if (__builtin_isnan(distance))
-		return FANN_SCORE_NAN;
-	if (space.metric == FANN_L2)
+		return query->nan_score;
+	if (query->space.metric == FANN_L2)
 		distance *= distance;
-	else if (space.metric == FANN_COSINE)
+	else if (query->space.metric == FANN_COSINE)
 		distance *= 2;
-	return Min(distance, FANN_SCORE_HUGE);
+	return Max(Min(distance, FANN_SCORE_HUGE), -FANN_SCORE_HUGE);
 }
 
 /* For when the row, the query or both are not ranked. */
@@ -47,9 +51,9 @@ fann_bound_unranked(const FannQuery *query, const FannRow *row)
 	switch (Max(query->kind, (FannRowKind) row->kind))
 	{
 		case FANN_ROW_NULL:
-			return (FannBounds) {FANN_SCORE_NULL, FANN_SCORE_NULL};
+			return (FannBounds) {query->null_score, query->null_score};
 		case FANN_ROW_NAN:
-			return (FannBounds) {FANN_SCORE_NAN, FANN_SCORE_NAN};
+			return (FannBounds) {query->nan_score, query->nan_score};
 		default:
 			return (FannBounds) {-INFINITY, FANN_SCORE_NAN};
 	}

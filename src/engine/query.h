@@ -15,7 +15,7 @@
 #include "kernel/distance.h"
 #include "store/row.h"
 
-/* In ORDER BY's sense, these come after every number, in this order. */
+/* These come after every number; negated, they come before. */
 #define FANN_SCORE_HUGE 1e37f
 #define FANN_SCORE_NAN	1e38f
 #define FANN_SCORE_NULL 2e38f
@@ -35,6 +35,10 @@ typedef struct FannQuery
 	/* How far float4 sums, ours or pgvector's, may be from the truth. */
 	float		 relative_error;
 	float		 absolute_error;
+	/* Where the query's order puts such distances. */
+	float		 nan_score;
+	float		 null_score;
+	float		 radius; /* no row with a greater score is wanted */
 } FannQuery;
 
 typedef struct FannBounds
@@ -44,7 +48,7 @@ typedef struct FannBounds
 } FannBounds;
 
 extern FannQuery fann_make_query(FannSpace space, float *vector);
-extern double fann_distance_score(FannSpace space, double distance,
+extern double fann_distance_score(const FannQuery *query, double distance,
 								  bool isnull);
 extern FannBounds fann_bound_unranked(const FannQuery *query,
 									  const FannRow	  *row);

@@ -117,6 +117,14 @@ fann_topk_begin(uint32 k, const FannCandidate *start)
 	return best;
 }
 
+/* Keep no row whose score is greater. */
+void
+fann_topk_confine(FannTopK *best, float score)
+{
+	if (score < best->horizon.lower)
+		best->horizon = last_candidate_at(score);
+}
+
 /* Drop the candidates that the horizon has passed.  Call after the last offer.
  */
 void
@@ -166,8 +174,7 @@ fann_topk_insert(FannTopK *best, ItemPointerData tid, FannBounds bounds)
 	best->candidates[best->count++] = candidate;
 
 	fann_smallest_add(&best->uppers, Max(bounds.upper, bounds.lower));
-	if (best->uppers.limit < best->horizon.lower)
-		best->horizon = last_candidate_at(best->uppers.limit);
+	fann_topk_confine(best, best->uppers.limit);
 }
 
 void

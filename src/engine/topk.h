@@ -51,6 +51,7 @@ extern uint32 fann_topk_max_k(void);
 extern FannTopK *fann_topk_begin(uint32 k, const FannCandidate *start);
 extern void fann_topk_insert(FannTopK *best, ItemPointerData tid,
 							 FannBounds bounds);
+extern void fann_topk_confine(FannTopK *best, float score);
 extern void fann_topk_end(FannTopK *best);
 extern void fann_topk_sort(FannTopK *best);
 extern void fann_topk_sort_by_tid(FannTopK *best);

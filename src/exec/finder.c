@@ -116,7 +116,7 @@ begin_plan(FannFinder *finder, FannSource *source, FannAsk ask)
 	SearchPlan plan = {.source = source,
 					   .store = fann_store_open(source->index),
 					   .k = choose_k(finder, source, ask),
-					   .target = ask.exact ? 1 : fann_recall_target};
+					   .target = ask.exact ? 1 : ask.target};
 
 	plan.segments = palloc_array(SegmentPlan, plan.store->nsegments);
 	if (finder->source == NULL && plan.store->nsegments == 0)
@@ -286,6 +286,8 @@ run(FannFinder *finder, FannAsk ask, bool searching)
 	for (int restarts = 0;; restarts++)
 	{
 		best = searching ? fann_topk_begin(plan.k, ask.start) : NULL;
+		if (searching)
+			fann_topk_confine(best, finder->query->radius);
 		if (carry_out(finder, &plan, best, restarts > 0))
 			break;
 		if (restarts == FANN_MAX_RESTARTS)

@@ -47,6 +47,7 @@ typedef struct FannAsk
 {
 	double rows; /* passing rows for the first search, matches for later ones */
 	bool   exact;
+	double target;				/* the recall, unless exact */
 	const FannCandidate *start; /* for exact search; see fann_topk_begin() */
 } FannAsk;
 

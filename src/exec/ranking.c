@@ -150,7 +150,8 @@ fann_first_ask(int64 bound)
 	return (FannAsk) {(double) Max(bound, 1),
 					  fann_recall_target >= 1 ||
 						  bound > fann_topk_max_k() / MIN_WIDENING ||
-						  fann_forced_engine() == &fann_prefilter_engine};
+						  fann_forced_engine() == &fann_prefilter_engine,
+					  fann_recall_target};
 }
 
 /*
@@ -307,7 +308,7 @@ is_past_trust(const FannRanking *ranking)
 static void
 settle(FannRanking *ranking, int64 count)
 {
-	FannSpace space = ranking->finder->query->space;
+	const FannQuery *query = ranking->finder->query;
 
 	ranking->ready.count = ranking->next_ready = 0;
 	if (ranking->nsearches == 0)
@@ -317,7 +318,7 @@ settle(FannRanking *ranking, int64 count)
 		const FannResult *nearest = ranking->waiting.hits;
 
 		if (ranking->waiting.count > 0 &&
-			fann_distance_score(space, nearest->distance, nearest->isnull) <=
+			fann_distance_score(query, nearest->distance, nearest->isnull) <=
 				frontier(ranking))
 			append_hit(ranking, &ranking->ready, pop_waiting(ranking));
 		else if (ranking->position < ranking->best.count &&
