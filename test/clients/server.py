@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import mean
 
+from documents import DOCUMENTS, QUERIES, Case, Document, recall
 from sqlalchemy import URL
 
 from cluster import PORT, SUPERUSER, Cluster, Settings
-from documents import DOCUMENTS, QUERIES, Case, Document, recall
 from vectors import Plan, our_nodes
 
 MANUAL = Path(__file__).parents[2] / "docs" / "frameworks.md"

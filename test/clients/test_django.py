@@ -9,11 +9,11 @@ from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import connection, models
 from django.db.models import Q
+from documents import DIMS, DOCUMENTS, Case, K
 from pgvector.django import CosineDistance, VectorField
+from server import Server
 
 from cluster import PORT, SUPERUSER
-from documents import DIMS, DOCUMENTS, Case, K
-from server import Server
 
 DAY = date(2022, 12, 31)
 

@@ -11,10 +11,10 @@ import numpy as np
 import pgvector.asyncpg
 import pgvector.psycopg
 import pytest
-
-from cluster import PORT, SUPERUSER, Connection
 from documents import DIMS, DOCUMENTS, Case, K
 from server import Server
+
+from cluster import PORT, SUPERUSER, Connection
 
 DAY = date(2022, 12, 31)
 

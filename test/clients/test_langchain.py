@@ -4,13 +4,12 @@ import asyncio
 from collections.abc import Iterator, Sequence
 
 import pytest
+from documents import DIMS, DOCUMENTS, Case, Document, K
 from langchain_core.embeddings import FakeEmbeddings
 from langchain_core.vectorstores import VectorStore
 from langchain_postgres import Column, PGEngine, PGVector, PGVectorStore
-from sqlalchemy import create_engine
-
-from documents import DIMS, DOCUMENTS, Case, Document, K
 from server import Search, Server
+from sqlalchemy import create_engine
 
 # The stores want one, though every vector is given.
 MODEL = FakeEmbeddings(size=DIMS)

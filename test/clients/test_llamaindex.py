@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Iterator
 
 import pytest
+from documents import DIMS, DOCUMENTS, Case, K
 from llama_index.core.schema import TextNode
 from llama_index.core.vector_stores import MetadataFilter, MetadataFilters, VectorStoreQuery
 from llama_index.vector_stores.postgres import PGVectorStore
-
-from documents import DIMS, DOCUMENTS, Case, K
 from server import Server
 
 

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from datetime import date
 
 import pytest
+from documents import DIMS, DOCUMENTS, Case, K
 from pgvector.sqlalchemy import Vector
+from server import Server, manual
 from sqlalchemy import Index, String, create_engine, select, true
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
-
-from documents import DIMS, DOCUMENTS, Case, K
-from server import Server, manual
 
 FIRST, LAST = date(2019, 3, 1), date(2022, 12, 31)
 
@@ -21,7 +20,7 @@ class Base(DeclarativeBase):
 
 class Row(Base):
     __tablename__ = "documents"
-    __table_args__ = (eval(manual(r'(?<=\n)Index\(.*?\n\)'), {"Index": Index}),)
+    __table_args__ = (eval(manual(r"(?<=\n)Index\(.*?\n\)"), {"Index": Index}),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     tenant: Mapped[int]
