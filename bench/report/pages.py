@@ -30,17 +30,18 @@ WINNERS_NOTE = (
 )
 
 
-def _join(*blocks: str) -> str:
+def join_blocks(*blocks: str) -> str:
+    """Return a page of the blocks that are not empty."""
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
 def _section(title: str, table: str, note: str = "", level: int = 2) -> str:
-    return _join(f"{'#' * level} {title}", note, table).rstrip() if table else ""
+    return join_blocks(f"{'#' * level} {title}", note, table).rstrip() if table else ""
 
 
 def describe(result: SetResult, *, details: bool, figure: str = "") -> str:
     """Return the tables of one data set."""
-    return _join(
+    return join_blocks(
         f"# {result.name} ({result.shape})",
         figure,
         _section("Every system", tables.details(result)) if details else "",
@@ -51,12 +52,12 @@ def describe(result: SetResult, *, details: bool, figure: str = "") -> str:
 
 def summarise(results: Sequence[SetResult]) -> str:
     """Return the comparison over all data sets."""
-    return _join("# Benchmark results", SUMMARY_NOTE, tables.summary(results))
+    return join_blocks("# Benchmark results", SUMMARY_NOTE, tables.summary(results))
 
 
 def describe_engines(result: Comparison) -> str:
     """Return the tables that compare the engines on one data set."""
-    return _join(
+    return join_blocks(
         f"## {result.name} ({result.shape})",
         engine_tables.speeds(result),
         _section(
@@ -66,7 +67,8 @@ def describe_engines(result: Comparison) -> str:
     )
 
 
-def _provenance(command: str, server: str, *libraries: str) -> str:
+def provenance(command: str, server: str, *libraries: str) -> str:
+    """Say how, and on what, a page was made."""
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     parts = [model[1] if model else platform.machine(), server]
     parts += [f"{name} {version(name)}" for name in libraries]
@@ -83,10 +85,10 @@ def write_pages(results: Sequence[SetResult], directory: Path, command: str) -> 
         page = describe(result, details=True, figure=figure)
         (directory / f"{result.name}.md").write_text(page, encoding="utf-8")
     links = ", ".join(f"[{result.name}]({result.name}.md)" for result in results)
-    index = _join(
+    index = join_blocks(
         summarise(results).rstrip(),
         f"Plots and full tables: {links}.",
-        _provenance(command, results[0].server, "faiss-cpu", "hnswlib"),
+        provenance(command, results[0].server, "faiss-cpu", "hnswlib"),
     )
     (directory / "README.md").write_text(index, encoding="utf-8")
 
@@ -95,12 +97,12 @@ def write_engine_page(results: Sequence[Comparison], directory: Path, command: s
     """Write engines.md and its plot."""
     from bench.report.engine_plot import plot_engines  # noqa: PLC0415 (slow to import)
 
-    page = _join(
+    page = join_blocks(
         "# The engines compared",
         ENGINES_NOTE,
         "![Recall against queries per second](engines.png)",
         *(describe_engines(result).rstrip() for result in results),
-        _provenance(command, results[0].server),
+        provenance(command, results[0].server),
     )
     (directory / "engines.md").write_text(page, encoding="utf-8")
     plot_engines(results, directory / "engines.png")

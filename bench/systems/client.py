@@ -1,7 +1,7 @@
 """The one client for all SQL: prepared statements and binary parameters, straight through libpq."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from time import perf_counter
 from typing import Any
@@ -28,14 +28,21 @@ class Client:
         self.database = database
         self.workload = workload
         self.distance = f"embedding {database.operator} $1"
+        self.source = "items"
         self.condition = CONDITIONS[workload.predicate]
         self.vectors = [wire.vector(values) for values in workload.vectors]
-        self.filters = [wire.int_array(workload.filters[query]) for query in range(len(workload))]
+        self.clock: Callable[[], float] = perf_counter
+
+    def filter(self, query: int) -> list[bytes]:
+        """Encode a query's parameters from $2 on."""
+        return [wire.int_array(self.workload.filters[query])]
 
     def select(self, *, where: str = "", order: str = "") -> str:
         """Return the benchmark's query, or a variant of it."""
         where, order = where or self.condition, order or self.distance
-        return f"SELECT id FROM items WHERE {where} ORDER BY {order} LIMIT {self.workload.k}"
+        return (
+            f"SELECT id FROM {self.source} WHERE {where} ORDER BY {order} LIMIT {self.workload.k}"
+        )
 
     def example(self, query: int) -> str:
         """Return a query's parameters as SQL literals."""
@@ -44,19 +51,23 @@ class Client:
 
 
 class Statement:
-    """A `Search`: one statement under its own settings, whose plan must contain `expected`."""
+    """A `Search`: one statement under its own settings, whose plan must contain any `expected`."""
 
     def __init__(
         self,
         client: Client,
         sql: str,
         settings: Mapping[str, object],
-        expected: str,
+        expected: str | None,
         filters: Sequence[bytes] | None = None,
     ):
-        self._database, self._sql, self._expected = client.database, sql, expected
+        self._client, self._database = client, client.database
+        self._sql, self._expected = sql, expected
         self._settings = {"plan_cache_mode": "force_generic_plan", **settings}
-        self._parameters = list(zip(client.vectors, filters or client.filters, strict=True))
+        self._parameters = [
+            [vector, filters[query]] if filters else [vector, *client.filter(query)]
+            for query, vector in enumerate(client.vectors)
+        ]
         self._example = "NULL, NULL" if filters else client.example(0)
         self._name = f"statement_{next(_serial)}"
         self._check(self._database.connection.pgconn.prepare(self._name.encode(), sql.encode()))
@@ -65,13 +76,13 @@ class Statement:
         self._activate()
         run = self._database.connection.pgconn.exec_prepared
         name, binary = self._name.encode(), int(pq.Format.BINARY)
-        formats = [binary, binary]
+        formats, clock = [binary] * len(self._parameters[0]), self._client.clock
         timed = []
         for query in queries:
             parameters = self._parameters[query]
-            start = perf_counter()
+            start = clock()
             result = run(name, parameters, formats, binary)
-            timed.append((result, perf_counter() - start))
+            timed.append((result, clock() - start))
         return [Answer(self._ids(result), seconds) for result, seconds in timed]
 
     def explain(self, queries: Sequence[int]) -> list[dict[str, Any]]:
@@ -81,13 +92,14 @@ class Statement:
         sql = f"EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) {self._sql}".encode()
         plans = []
         for query in queries:
-            result = run(sql, self._parameters[query], None, [pq.Format.BINARY] * 2)
+            parameters = self._parameters[query]
+            result = run(sql, parameters, None, [pq.Format.BINARY] * len(parameters))
             self._check(result)
             plans.append(json.loads(result.get_value(0, 0) or b"")[0]["Plan"])
         return plans
 
-    def _activate(self) -> None:
-        """Apply the settings and check the plan, which also caches it before the clock starts."""
+    def plan(self) -> str:
+        """Apply the settings and return the plan, which is then cached."""
         connection = self._database.connection
         connection.execute("RESET ALL")
         connection.execute(
@@ -96,7 +108,12 @@ class Statement:
             (list(self._settings), [str(value) for value in self._settings.values()]),
         )
         explain = f"EXPLAIN (COSTS OFF) EXECUTE {self._name}({self._example})"
-        plan = "\n".join(line[:200] for (line,) in connection.execute(explain.encode()))
+        return "\n".join(line[:200] for (line,) in connection.execute(explain.encode()))
+
+    def _activate(self) -> None:
+        plan = self.plan()
+        if self._expected is None:
+            return
         if self._expected not in plan or ("FannRoute" in plan) != ("FannRoute" in self._expected):
             raise BenchError(f"expected {self._expected} to serve\n{self._sql}\nbut got\n{plan}")
 

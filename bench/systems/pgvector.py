@@ -15,10 +15,31 @@ ITERATIVE_HNSW = {
     **WITHOUT_FANNROUTE,
     "enable_seqscan": "off",
     "enable_bitmapscan": "off",
+    "enable_sort": "off",
     "hnsw.iterative_scan": "relaxed_order",
     "hnsw.max_scan_tuples": 2**31 - 1,
     "hnsw.scan_mem_multiplier": 16,
 }
+
+
+def hnsw_searches(client: Client) -> dict[str, Search]:
+    """Return the iterative scan of `items_hnsw` at each setting worth trying."""
+    k, distance = client.workload.k, client.distance
+
+    def hnsw(sql: str, ef_search: int) -> Search:
+        settings = {**ITERATIVE_HNSW, "hnsw.ef_search": ef_search}
+        return Statement(client, sql, settings, "items_hnsw")
+
+    settings = {f"ef_search {ef}": hnsw(client.select(), ef) for ef in EF_SEARCH}
+    for ef, multiple in OVERFETCH:
+        # "+ 0" keeps the planner from trusting the relaxed order.
+        sql = (
+            f"SELECT id FROM (SELECT id, {distance} AS distance FROM {client.source}"
+            f" WHERE {client.condition} ORDER BY distance LIMIT {multiple * k}) AS found"
+            f" ORDER BY distance + 0 LIMIT {k}"
+        )
+        settings[f"ef_search {ef}, best of {multiple * k}"] = hnsw(sql, ef)
+    return settings
 
 
 class _Indexed:
@@ -36,24 +57,9 @@ class PgvectorBest(_Indexed):
 
     def contenders(self, truth: Truth) -> list[Contender]:
         client = Client(self.database, truth.workload)
-        k, distance = truth.workload.k, client.distance
-
-        def hnsw(sql: str, ef_search: int) -> Search:
-            settings = {**ITERATIVE_HNSW, "hnsw.ef_search": ef_search}
-            return Statement(client, sql, settings, "items_hnsw")
-
-        settings = {f"ef_search {ef}": hnsw(client.select(), ef) for ef in EF_SEARCH}
-        for ef, multiple in OVERFETCH:
-            # "+ 0" keeps the planner from trusting the relaxed order.
-            sql = (
-                f"SELECT id FROM (SELECT id, {distance} AS distance FROM items"
-                f" WHERE {client.condition} ORDER BY distance LIMIT {multiple * k}) AS found"
-                f" ORDER BY distance + 0 LIMIT {k}"
-            )
-            settings[f"ef_search {ef}, best of {multiple * k}"] = hnsw(sql, ef)
         gin_only = {**WITHOUT_FANNROUTE, "enable_indexscan": "off", "enable_seqscan": "off"}
         exact = Statement(client, client.select(), gin_only, "items_gin")
-        return Peer("pgvector", exact, settings).contenders(
+        return Peer("pgvector", exact, hnsw_searches(client)).contenders(
             truth, self.options.sample, self.database.home, retune=self.options.retune
         )
 
