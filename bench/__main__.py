@@ -15,7 +15,7 @@ from bench.data.model import Dataset
 from bench.data.queries import make_workload
 from bench.data.truth import Truth, load_truth
 from bench.engines import compare_engines
-from bench.errors import BenchError
+from bench.errors import run_command
 from bench.report.pages import (
     describe,
     describe_engines,
@@ -106,11 +106,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    # Unwinding stops the server.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        main()
-    except (BenchError, OSError) as error:
-        sys.exit(f"bench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_command(main)

@@ -11,7 +11,9 @@ from bench.engines import ALL
 from bench.runner import LIBRARIES, SQL_SYSTEMS
 
 
-def _names(known: Collection[str] | None) -> Callable[[str], list[str]]:
+def name_list(known: Collection[str] | None) -> Callable[[str], list[str]]:
+    """Return a parser of names with commas between them."""
+
     def parse(text: str) -> list[str]:
         names = list(dict.fromkeys(name.strip() for name in text.lower().split(",")))
         for name in names:
@@ -22,7 +24,9 @@ def _names(known: Collection[str] | None) -> Callable[[str], list[str]]:
     return parse
 
 
-def _at_least(least: int) -> Callable[[str], int]:
+def at_least(least: int) -> Callable[[str], int]:
+    """Return a parser of an integer with a lower limit."""
+
     def integer(text: str) -> int:
         if int(text) < least:
             raise argparse.ArgumentTypeError(f"must be at least {least}")
@@ -53,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     systems = [*SQL_SYSTEMS, *LIBRARIES]
     for flag, known in (("--sets", RECIPES), ("--predicates", PREDICATES), ("--systems", systems)):
-        add(flag, type=_names(known), default=list(known), help=f"any of {', '.join(known)}")
+        add(flag, type=name_list(known), default=list(known), help=f"any of {', '.join(known)}")
     add("--output", type=Path, metavar="DIR", help="write tables and plots here")
     add("--details", action="store_true", help="print every system's settings and figures")
     add("--fresh", action="store_true", help="remake the sets, tables, indexes and tuning")
@@ -68,8 +72,8 @@ def _parser() -> argparse.ArgumentParser:
         ("--rounds", 1, 3, "timed passes"),
         ("-k", 1, 10, "rows per answer"),
     ):
-        add(flag, type=_at_least(least), default=default, help=f"{meaning} (%(default)s)")
-    add("--most-rows", type=_at_least(1000), metavar="N", help="cut any larger set to a sample")
+        add(flag, type=at_least(least), default=default, help=f"{meaning} (%(default)s)")
+    add("--most-rows", type=at_least(1000), metavar="N", help="cut any larger set to a sample")
     cores = sorted(os.sched_getaffinity(0))
     add("--core", type=int, choices=cores, default=cores[-1], metavar="N", help="core to time on")
 
@@ -77,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--targets", type=recalls, default="0.8,0.9,0.95,0.99,1", help="(%(default)s)")
     add(
         "--engines",
-        type=_names(None),
+        type=name_list(None),
         default=[],
         help=f"build these, and also force each; `{ALL}` compares every engine, as --compare does",
     )

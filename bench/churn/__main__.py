@@ -1,15 +1,13 @@
 """`python -m bench.churn` runs this."""
 
 import argparse
-import signal
-import sys
 
 from bench.churn import report
 from bench.churn.loaded import measure_loaded
 from bench.churn.stalls import measure_stalls
 from bench.churn.steady import measure_steady
 from bench.data.catalog import RECIPES, load_dataset
-from bench.errors import BenchError
+from bench.errors import run_command
 
 SOURCE_ROWS = 100_000
 
@@ -67,11 +65,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    # Unwinding stops the server.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        main()
-    except (BenchError, OSError) as error:
-        sys.exit(f"bench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_command(main)

@@ -46,7 +46,7 @@ def describe(result: SetResult, *, details: bool, figure: str = "") -> str:
         figure,
         _section("Every system", tables.details(result)) if details else "",
         _section("Recall by number of matches", tables.bands(result), BANDS_NOTE),
-        _section("Indexes", tables.builds(result)),
+        _section("Indexes", tables.builds(result.builds)),
     )
 
 

@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from bench.measure import Measurement
+from bench.measure import Build, Measurement
 from bench.runner import LIBRARIES, SetResult, WorkloadResult
 
 BAND_BASE = 4
@@ -113,10 +113,10 @@ def bands(result: SetResult) -> str:
     return table(["predicate", "system", "target", "all", *names, "short"], rows, 2)
 
 
-def builds(result: SetResult) -> str:
+def builds(indexes: Sequence[Build]) -> str:
     """What each index cost."""
     rows = [
         [build.index, f"{build.cpu_seconds:,.1f}", f"{build.size_bytes / 1e6:,.1f}"]
-        for build in result.builds
+        for build in indexes
     ]
     return table(["index", "build CPU s", "MB"], rows, 1)
