@@ -1,5 +1,21 @@
 \echo Use "CREATE EXTENSION fannroute CASCADE" to load this file. \quit
 
+-- Nothing in a schema that others can write to may stand in for a built-in.
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+DO $$
+DECLARE
+	version text := extversion FROM pg_extension WHERE extname = 'vector';
+BEGIN
+	IF regexp_match(version, '^([0-9]+)[.]([0-9]+)')::integer[] < '{0,8}' THEN
+		RAISE object_not_in_prerequisite_state USING
+			MESSAGE = 'fannroute needs pgvector 0.8.0 or later',
+			DETAIL = format('This database has version %s.', version),
+			HINT = 'Install a newer pgvector, and run ALTER EXTENSION vector UPDATE.';
+	END IF;
+END
+$$;
+
 CREATE SCHEMA fannroute;
 COMMENT ON SCHEMA fannroute IS 'functions and views of the fannroute extension';
 GRANT USAGE ON SCHEMA fannroute TO PUBLIC;
@@ -48,6 +64,8 @@ BEGIN
 			CREATE OPERATOR CLASS @extschema:vector@.filter_ops
 				DEFAULT FOR TYPE anyelement USING %1$I AS STORAGE anyelement;
 			COMMENT ON OPERATOR CLASS @extschema:vector@.filter_ops USING %1$I
+				IS 'a column to filter by';
+			COMMENT ON OPERATOR FAMILY @extschema:vector@.filter_ops USING %1$I
 				IS 'a column to filter by'$sql$, method.name);
 
 		FOR class IN
@@ -62,6 +80,8 @@ BEGIN
 						(@extschema:vector@.%3$I, @extschema:vector@.%3$I)
 						FOR ORDER BY pg_catalog.float_ops;
 				COMMENT ON OPERATOR CLASS @extschema:vector@.%1$I USING %4$I
+					IS 'a %3$s to order by %6$s';
+				COMMENT ON OPERATOR FAMILY @extschema:vector@.%1$I USING %4$I
 					IS 'a %3$s to order by %6$s'$sql$,
 				format('%s_%s_ops', class.type, class.metric),
 				CASE class.metric WHEN 'l2' THEN 'DEFAULT' END,
@@ -179,6 +199,7 @@ $$;
 COMMENT ON FUNCTION fannroute.record_edit IS 'internal: keeps an edit of fannroute.benchmark';
 CREATE TRIGGER record_edit INSTEAD OF UPDATE OR DELETE ON fannroute.benchmark
 	FOR EACH ROW EXECUTE FUNCTION fannroute.record_edit();
+COMMENT ON TRIGGER record_edit ON fannroute.benchmark IS 'internal: makes the view editable';
 
 CREATE FUNCTION fannroute.forget_old_edits() RETURNS trigger
 	LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -194,6 +215,7 @@ $$;
 COMMENT ON FUNCTION fannroute.forget_old_edits IS 'internal: drops the edits of calibrations that are gone';
 CREATE TRIGGER forget_old_edits BEFORE UPDATE OR DELETE ON fannroute.benchmark
 	FOR EACH STATEMENT EXECUTE FUNCTION fannroute.forget_old_edits();
+COMMENT ON TRIGGER forget_old_edits ON fannroute.benchmark IS 'internal: tidies up before each edit';
 
 CREATE FUNCTION fannroute.announce_edits() RETURNS trigger
 	AS 'MODULE_PATHNAME', 'fann_announce_edits' LANGUAGE C;
@@ -201,3 +223,4 @@ COMMENT ON FUNCTION fannroute.announce_edits IS 'internal: has every session rea
 CREATE TRIGGER announce_edits AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE
 	ON fannroute.benchmark_edits
 	FOR EACH STATEMENT EXECUTE FUNCTION fannroute.announce_edits();
+COMMENT ON TRIGGER announce_edits ON fannroute.benchmark_edits IS 'internal: makes edits take effect';

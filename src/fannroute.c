@@ -10,7 +10,11 @@
 #include "plan/path.h"
 #include "router/settings.h"
 
+#if PG_VERSION_NUM >= 180000
+PG_MODULE_MAGIC_EXT(.name = "fannroute", .version = FANN_VERSION);
+#else
 PG_MODULE_MAGIC;
+#endif
 
 void
 _PG_init(void)
