@@ -11,8 +11,8 @@ BEGIN
 	FOR line IN EXECUTE format('EXPLAIN (COSTS OFF, BUFFERS OFF, %s) %s', options, query) LOOP
 		CONTINUE WHEN line ~ '^(Planning|Execution) Time';
 		line := regexp_replace(line, ' \(actual .*\)', '');
-		line := regexp_replace(line, '(Scored: |Fetches: |Searches: )\d+', '\1N');
-		RETURN NEXT regexp_replace(line, '(Time: |Recall: |recall=|time=)\d+\.\d{3,}', '\1N.NNN', 'g');
+		line := regexp_replace(line, '(Scored: |Fetches: |Searches: |qps=|LID Mean: |Remoteness: |Affinity: |Crowding: )[\d.]+', '\1N', 'g');
+		RETURN NEXT regexp_replace(line, '(Time: |Recall: |recall=)\d+\.\d{3,}', '\1N.NNN', 'g');
 	END LOOP;
 END
 $$;

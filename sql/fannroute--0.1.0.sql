@@ -217,10 +217,61 @@ CREATE TRIGGER forget_old_edits BEFORE UPDATE OR DELETE ON fannroute.benchmark
 	FOR EACH STATEMENT EXECUTE FUNCTION fannroute.forget_old_edits();
 COMMENT ON TRIGGER forget_old_edits ON fannroute.benchmark IS 'internal: tidies up before each edit';
 
-CREATE FUNCTION fannroute.announce_edits() RETURNS trigger
-	AS 'MODULE_PATHNAME', 'fann_announce_edits' LANGUAGE C;
-COMMENT ON FUNCTION fannroute.announce_edits IS 'internal: has every session read the edits again';
-CREATE TRIGGER announce_edits AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE
+CREATE FUNCTION fannroute.announce_change() RETURNS trigger
+	AS 'MODULE_PATHNAME', 'fann_announce_change' LANGUAGE C;
+COMMENT ON FUNCTION fannroute.announce_change IS 'internal: has every session read a table again';
+CREATE TRIGGER announce_change AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE
 	ON fannroute.benchmark_edits
-	FOR EACH STATEMENT EXECUTE FUNCTION fannroute.announce_edits();
-COMMENT ON TRIGGER announce_edits ON fannroute.benchmark_edits IS 'internal: makes edits take effect';
+	FOR EACH STATEMENT EXECUTE FUNCTION fannroute.announce_change();
+COMMENT ON TRIGGER announce_change ON fannroute.benchmark_edits IS 'internal: makes edits take effect';
+
+
+-- The router's networks: those that the library ships, and those trained for an index
+
+CREATE FUNCTION fannroute.shipped_models()
+	RETURNS TABLE (engine text, version integer, weights real[])
+	AS 'MODULE_PATHNAME', 'fann_shipped_models' LANGUAGE C STABLE ROWS 11;
+COMMENT ON FUNCTION fannroute.shipped_models IS 'internal: the library''s rows of fannroute.models';
+
+-- src/router/models.c reads and writes these columns by position.
+CREATE TABLE fannroute.trained_models (
+	index_oid oid,
+	engine text,
+	version integer NOT NULL,
+	trained_at timestamptz NOT NULL,
+	weights real[] NOT NULL,
+	PRIMARY KEY (index_oid, engine)
+);
+COMMENT ON TABLE fannroute.trained_models IS 'internal: the rows of fannroute.models that fannroute.train() made';
+CREATE TRIGGER announce_change AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE
+	ON fannroute.trained_models
+	FOR EACH STATEMENT EXECUTE FUNCTION fannroute.announce_change();
+
+CREATE VIEW fannroute.models WITH (security_barrier) AS
+	SELECT NULL::pg_catalog.regclass AS index_name, engine, NULL::timestamptz AS trained_at, weights
+	FROM fannroute.shipped_models()
+	UNION ALL
+	SELECT index_name, engine, trained_at, weights
+	FROM fannroute.trained_models JOIN fannroute.index_stats ON index_name = index_oid
+	WHERE version IN (SELECT version FROM fannroute.shipped_models());
+COMMENT ON VIEW fannroute.models IS 'the networks that predict each engine''s recall';
+GRANT SELECT ON fannroute.models TO PUBLIC;
+
+CREATE FUNCTION fannroute.train(index regclass, queries regclass DEFAULT NULL, only_engine text DEFAULT NULL)
+	RETURNS TABLE (engine text, queries_used integer, old_error real, new_error real, kept boolean)
+	AS 'MODULE_PATHNAME', 'fann_train_index' LANGUAGE C ROWS 1;
+COMMENT ON FUNCTION fannroute.train IS 'fit networks to an index, and keep those that do better on held-out queries';
+
+CREATE FUNCTION fannroute.untrain(index regclass) RETURNS void
+	AS 'MODULE_PATHNAME', 'fann_untrain_index' LANGUAGE C STRICT;
+COMMENT ON FUNCTION fannroute.untrain IS 'have an index use the shipped networks again';
+
+CREATE FUNCTION fannroute.lessons(index regclass, queries regclass DEFAULT NULL, only_engine text DEFAULT NULL)
+	RETURNS TABLE (query integer, engine text, effort integer, seconds real, recall real, inputs real[])
+	AS 'MODULE_PATHNAME', 'fann_index_lessons' LANGUAGE C;
+COMMENT ON FUNCTION fannroute.lessons IS 'internal: what fannroute.train() would learn from, for making the shipped networks';
+
+CREATE FUNCTION fannroute.fit(examples real[], seed integer) RETURNS real[]
+	AS 'MODULE_PATHNAME', 'fann_fit' LANGUAGE C STRICT IMMUTABLE;
+COMMENT ON FUNCTION fannroute.fit IS 'internal: the weights of a new network, fitted to rows of inputs and a recall';
+REVOKE ALL ON FUNCTION fannroute.lessons, fannroute.fit FROM PUBLIC;

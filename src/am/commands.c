@@ -16,14 +16,13 @@
 #include "utils/lsyscache.h"
 
 #include "am/am.h"
+#include "am/commands.h"
 #include "am/maintain.h"
 #include "am/verify.h"
 #include "router/calibrate.h"
 #include "router/statistics.h"
 #include "store/lock.h"
 #include "store/store.h"
-
-typedef void (*Command)(Relation heap, Relation index);
 
 static void
 report_not_ours(Oid relid)
@@ -64,8 +63,9 @@ check_is_usable(Relation index)
 }
 
 /* Index expressions may be evaluated, so run as the owner, as VACUUM does. */
-static void
-run_command(Command command, Oid index_oid, LOCKMODE index_lock)
+void
+fann_run_command(FannCommand command, Oid index_oid, LOCKMODE index_lock,
+				 void *arg)
 {
 	LOCKMODE heap_lock =
 		RecoveryInProgress() ? AccessShareLock : FANN_MAINTENANCE_LOCK;
@@ -93,7 +93,7 @@ run_command(Command command, Oid index_oid, LOCKMODE index_lock)
 						   security_context | SECURITY_RESTRICTED_OPERATION);
 	nest_level = NewGUCNestLevel();
 	RestrictSearchPath();
-	command(heap, index);
+	command(heap, index, arg);
 	AtEOXact_GUC(false, nest_level);
 	SetUserIdAndSecContext(user, security_context);
 
@@ -102,7 +102,7 @@ run_command(Command command, Oid index_oid, LOCKMODE index_lock)
 }
 
 static void
-compact(Relation heap, Relation index)
+compact(Relation heap, Relation index, void *arg)
 {
 	fann_merge_major(index, true);
 	fann_refresh_statistics(index);
@@ -110,7 +110,7 @@ compact(Relation heap, Relation index)
 
 /* Rows that VACUUM has not yet got to are first merged, as it would. */
 static void
-calibrate(Relation heap, Relation index)
+calibrate(Relation heap, Relation index, void *arg)
 {
 	uint64	   first_new_id = fann_meta_read(index)->next_id;
 	FannStore *store;
@@ -130,12 +130,18 @@ calibrate(Relation heap, Relation index)
 	fann_store_release(store);
 }
 
+static void
+verify(Relation heap, Relation index, void *arg)
+{
+	fann_verify(heap, index);
+}
+
 PG_FUNCTION_INFO_V1(fann_compact_index);
 Datum
 fann_compact_index(PG_FUNCTION_ARGS)
 {
 	PreventCommandDuringRecovery("fannroute.compact()");
-	run_command(compact, PG_GETARG_OID(0), RowExclusiveLock);
+	fann_run_command(compact, PG_GETARG_OID(0), RowExclusiveLock, NULL);
 	PG_RETURN_VOID();
 }
 
@@ -144,7 +150,7 @@ Datum
 fann_calibrate_index(PG_FUNCTION_ARGS)
 {
 	PreventCommandDuringRecovery("fannroute.calibrate()");
-	run_command(calibrate, PG_GETARG_OID(0), RowExclusiveLock);
+	fann_run_command(calibrate, PG_GETARG_OID(0), RowExclusiveLock, NULL);
 	PG_RETURN_VOID();
 }
 
@@ -152,6 +158,6 @@ PG_FUNCTION_INFO_V1(fann_verify_index);
 Datum
 fann_verify_index(PG_FUNCTION_ARGS)
 {
-	run_command(fann_verify, PG_GETARG_OID(0), AccessShareLock);
+	fann_run_command(verify, PG_GETARG_OID(0), AccessShareLock, NULL);
 	PG_RETURN_VOID();
 }

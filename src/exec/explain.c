@@ -44,17 +44,83 @@ route_unexecuted(FannScanState *state)
 
 	if (state->has_parameters &&
 		!needs_execution((Node *) list_copy_tail(exprs, FANN_EXPR_LIMIT), NULL))
-		fann_route_only(&state->finder,
-						fann_first_ask(fann_bind_values(state, false)));
+		fann_route_only(
+			&state->finder,
+			fann_first_ask(fann_bind_values(
+				state,
+				!needs_execution(list_nth(exprs, FANN_EXPR_QUERY), NULL))));
+}
+
+/* A network's prediction tells of the rows near the query, hidden or not. */
+static bool
+shows_recall(const FannScanState *state, const FannRoute *route)
+{
+	return isfinite(route->recall) &&
+		   !(route->predicted && state->spec.hide_counts);
 }
 
 static void
-explain_route(const FannRoute *route, ExplainState *es)
+explain_route(const FannScanState *state, const FannRoute *route,
+			  ExplainState *es)
 {
 	ExplainPropertyText("Engine", route->engine->name, es);
 	ExplainPropertyInteger("Effort", NULL, route->effort, es);
-	if (isfinite(route->recall))
+	if (shows_recall(state, route))
 		ExplainPropertyFloat("Expected Recall", NULL, route->recall, 3, es);
+}
+
+static void
+explain_rule(const FannSource *source, ExplainState *es)
+{
+	const char *trouble =
+		source->has_rule_engine ? "not exact" : "not in the index";
+
+	ExplainPropertyText("Rule",
+						source->rule == source->route.engine ?
+							source->rule->name :
+							psprintf("%s (%s, so %s instead)",
+									 source->rule->name, trouble,
+									 source->route.engine->name),
+						es);
+}
+
+/* In text, the features share one line. */
+static void
+explain_feature(const char *label, double value, int digits, StringInfo line,
+				ExplainState *es)
+{
+	if (!isfinite(value))
+		return;
+	if (es->format == EXPLAIN_FORMAT_TEXT)
+		appendStringInfo(line, "  %s: %.*f", label, digits, value);
+	else
+		ExplainPropertyFloat(label, NULL, value, digits, es);
+}
+
+static void
+explain_features(const FannTraits *traits, ExplainState *es)
+{
+	const char	  *predicate = fann_predicate_names[traits->predicate];
+	StringInfoData line;
+
+	initStringInfo(&line);
+	ExplainOpenGroup("Features", "Features", true, es);
+	if (es->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyText("Predicate", predicate, es);
+	explain_feature("Selectivity", traits->selectivity, 6, &line, es);
+	explain_feature("LID Mean", traits->lid, 1, &line, es);
+	explain_feature("K", traits->k, 0, &line, es);
+	if (traits->ncells > 0)
+	{
+		explain_feature("Remoteness", traits->remoteness, 2, &line, es);
+		explain_feature("Affinity", traits->affinity, 2, &line, es);
+		explain_feature("Crowding", traits->crowd[FANN_NRINGS / 2], 0, &line,
+						es);
+	}
+	if (es->format == EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyText("Predicate", psprintf("%s%s", predicate, line.data),
+							es);
+	ExplainCloseGroup("Features", "Features", true, es);
 }
 
 static void
@@ -65,8 +131,10 @@ explain_candidate(const FannScanState *state, const FannSource *source,
 	const char *verdict =
 		route->verdict == FANN_CHOSEN && source != state->finder.source ?
 			"another index was chosen" :
+		route->verdict == FANN_NOT_FORCED && source->rule ?
+			"the rule names another engine" :
 			verdicts[route->verdict];
-	bool has_time = isfinite(route->seconds) && !state->spec.hide_counts;
+	bool has_qps = isnormal(route->seconds) && !state->spec.hide_counts;
 
 	if (es->format == EXPLAIN_FORMAT_TEXT)
 	{
@@ -75,10 +143,10 @@ explain_candidate(const FannScanState *state, const FannSource *source,
 		initStringInfo(&line);
 		appendStringInfo(&line, "%s on %s: effort=%d", route->engine->name,
 						 index, route->effort);
-		if (isfinite(route->recall))
+		if (shows_recall(state, route))
 			appendStringInfo(&line, " recall=%.3f", route->recall);
-		if (has_time)
-			appendStringInfo(&line, " time=%.3f ms", route->seconds * 1000);
+		if (has_qps)
+			appendStringInfo(&line, " qps=%.0f", 1 / route->seconds);
 		appendStringInfo(&line, " (%s)", verdict);
 		ExplainPropertyText("Candidate", line.data, es);
 		return;
@@ -86,10 +154,9 @@ explain_candidate(const FannScanState *state, const FannSource *source,
 
 	ExplainOpenGroup("Candidate", NULL, true, es);
 	ExplainPropertyText("Index Name", index, es);
-	explain_route(route, es);
-	if (has_time)
-		ExplainPropertyFloat("Expected Time", "ms", route->seconds * 1000, 3,
-							 es);
+	explain_route(state, route, es);
+	if (has_qps)
+		ExplainPropertyFloat("Expected QPS", NULL, 1 / route->seconds, 0, es);
 	ExplainPropertyText("Verdict", verdict, es);
 	ExplainCloseGroup("Candidate", NULL, true, es);
 }
@@ -102,8 +169,9 @@ explain_candidates(const FannScanState *state, ExplainState *es)
 	{
 		const FannSource *source = &state->finder.sources[i];
 
-		for (int j = 0; j < source->candidates.count; j++)
-			explain_candidate(state, source, &source->candidates.routes[j], es);
+		for (int j = 0; j < source->candidates->count; j++)
+			explain_candidate(state, source, &source->candidates->routes[j],
+							  es);
 	}
 	ExplainCloseGroup("Candidates", "Candidates", false, es);
 }
@@ -155,11 +223,16 @@ fann_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	if (source == NULL)
 		return;
 
-	explain_route(&source->route, es);
+	explain_route(state, &source->route, es);
+	if (source->rule)
+		explain_rule(source, es);
 	if (!state->spec.hide_counts)
 		ExplainPropertyInteger("Matching Rows", NULL, source->matches, es);
 	if (es->analyze)
 		explain_execution(state, es);
-	if (es->verbose)
-		explain_candidates(state, es);
+	if (!es->verbose || !state->finder.explains)
+		return;
+	if (source->candidates->traits.k > 0 && !state->spec.hide_counts)
+		explain_features(&source->candidates->traits, es);
+	explain_candidates(state, es);
 }

@@ -14,6 +14,7 @@
 #include "am/options.h"
 #include "engine/sieve_workload.h"
 #include "exec/finder.h"
+#include "router/rule.h"
 #include "router/settings.h"
 #include "store/store.h"
 
@@ -22,19 +23,20 @@
 
 typedef struct SegmentPlan
 {
-	FannRowSet matches;
+	FannSearch search;
 	FannRoute  route;
 } SegmentPlan;
 
 typedef struct SearchPlan
 {
-	FannSource	*source;
-	FannStore	*store;
-	uint32		 k;
-	double		 target;
-	SegmentPlan *segments;
-	int64		 matches;
-	double		 seconds;
+	FannSource		 *source;
+	FannStore		 *store;
+	uint32			  k;
+	double			  target;
+	const FannEngine *engine; /* if the user or the rule says which */
+	SegmentPlan		 *segments;
+	int64			  matches;
+	double			  seconds;
 } SearchPlan;
 
 typedef struct TailSearch
@@ -64,49 +66,92 @@ static void
 route_without_segments(FannSource *source)
 {
 	source->route = (FannRoute) {&fann_prefilter_engine, .recall = 1};
-	source->candidates.routes[0] = source->route;
-	source->candidates.count = 1;
+	if (source->candidates)
+		*source->candidates = (FannCandidateRoutes) {1, {source->route}};
+}
+
+static FannRoute
+route_timed(FannFinder *finder, FannSegment *segment, FannRequest request)
+{
+	instr_time survey_time;
+	instr_time start;
+	instr_time end;
+	FannRoute  route;
+
+	INSTR_TIME_SET_ZERO(survey_time);
+	request.survey_time = &survey_time;
+	INSTR_TIME_SET_CURRENT(start);
+	route = fann_route(segment, &request);
+	INSTR_TIME_SET_CURRENT(end);
+	INSTR_TIME_SUBTRACT(end, start);
+	INSTR_TIME_SUBTRACT(end, survey_time);
+	finder->stats.routing_seconds += INSTR_TIME_GET_DOUBLE(end);
+	return route;
 }
 
 static void
 plan_segment(FannFinder *finder, SearchPlan *plan, int position)
 {
-	FannSource		   *source = plan->source;
-	FannSegment		   *segment = plan->store->segments[position];
-	SegmentPlan		   *result = &plan->segments[position];
-	bool				reported = finder->source == NULL && position == 0;
-	FannRequest			request = {.k = plan->k,
-								   .target = plan->target,
-								   .engine = fann_forced_engine(),
-								   .effort = fann_forced_effort};
-	FannCandidateRoutes unreported;
-	instr_time			start;
-	instr_time			end;
+	FannSource	*source = plan->source;
+	FannSegment *segment = plan->store->segments[position];
+	SegmentPlan *result = &plan->segments[position];
+	FannSearch	*search = &result->search;
+	bool		 reported = finder->source == NULL && position == 0;
+	FannRequest	 request = {.k = plan->k,
+							.target = plan->target,
+							.engine = plan->engine,
+							.effort = fann_forced_effort,
+							.lid = plan->store->meta->statistics.lid_mean};
 
-	result->matches = fann_filter_matches(source->filter, segment);
+	*search = (FannSearch) {.segment = segment,
+							.query = finder->query,
+							.filter = source->filter,
+							.effort_is_forced = fann_forced_effort > 0,
+							.held_out = FANN_NO_ROW,
+							.work = &finder->stats.work};
+	search->matches = fann_filter_matches(search->filter, segment);
 	if (segment->trailer.engines[FANN_SIEVE] != 0 && reported &&
-		finder->query != NULL && plan->target < 1)
+		!finder->only_routes && plan->target < 1)
 		fann_record_filter(source->index, source->filter,
-						   result->matches.count);
+						   search->matches.count);
 
-	INSTR_TIME_SET_ZERO(start);
-	if (finder->timed)
-		INSTR_TIME_SET_CURRENT(start);
-	request.predicate = fann_filter_predicate(source->filter);
-	request.matches = result->matches.count;
-	result->route = fann_route(segment, &request,
-							   reported ? &source->candidates : &unreported);
-	if (finder->timed)
-	{
-		INSTR_TIME_SET_CURRENT(end);
-		INSTR_TIME_SUBTRACT(end, start);
-		finder->stats.routing_seconds += INSTR_TIME_GET_DOUBLE(end);
-	}
+	request.predicate = fann_filter_predicate(search->filter);
+	request.matches = search->matches.count;
+	if (finder->query && fann_router == FANN_ROUTER_LEARNED)
+		request.search = search;
+	result->route = finder->explains ? route_timed(finder, segment, request) :
+									   fann_route(segment, &request);
 
 	if (reported)
 		source->route = result->route;
-	plan->matches += result->matches.count;
+	if (reported && finder->explains)
+		fann_list_candidates(segment, &request, &result->route,
+							 source->candidates);
+	plan->matches += search->matches.count;
 	plan->seconds += result->route.seconds;
+}
+
+static bool
+has_built(const FannStore *store, const FannEngine *engine)
+{
+	return store->nsegments > 0 &&
+		   store->segments[0]->trailer.engines[engine->id] != 0;
+}
+
+/* A rule that names an engine which the index lacks leaves the choice to B. */
+static void
+apply_rule(SearchPlan *plan)
+{
+	const FannStore		 *store = plan->store;
+	const FannStatistics *statistics = &store->meta->statistics;
+	const FannEngine	 *rule =
+		fann_rule_engine(fann_filter_predicate(plan->source->filter),
+						 statistics->lid_mean, statistics->label_cardinality);
+
+	plan->source->rule = rule;
+	plan->source->has_rule_engine = has_built(store, rule);
+	if (plan->source->has_rule_engine)
+		plan->engine = rule;
 }
 
 /* Open the index, but plan none of its segments yet. */
@@ -116,8 +161,11 @@ begin_plan(FannFinder *finder, FannSource *source, FannAsk ask)
 	SearchPlan plan = {.source = source,
 					   .store = fann_store_open(source->index),
 					   .k = choose_k(finder, source, ask),
-					   .target = ask.exact ? 1 : ask.target};
+					   .target = ask.exact ? 1 : ask.target,
+					   .engine = fann_forced_engine()};
 
+	if (plan.engine == NULL && fann_router == FANN_ROUTER_RULE)
+		apply_rule(&plan);
 	plan.segments = palloc_array(SegmentPlan, plan.store->nsegments);
 	if (finder->source == NULL && plan.store->nsegments == 0)
 		route_without_segments(source);
@@ -134,23 +182,26 @@ plan_search(FannFinder *finder, FannSource *source, FannAsk ask)
 	return plan;
 }
 
+/* Segments that are too small go without the engines that the index has. */
 static bool
-has_forced_engine(const FannSource *source)
+has_forced_engine(const SearchPlan *plan)
 {
 	const FannEngine *forced = fann_forced_engine();
 
-	return forced == NULL ||
-		   (fann_index_engines(source->index) & fann_engine_bit(forced));
+	return forced == NULL || has_built(plan->store, forced) ||
+		   (fann_index_engines(plan->source->index) & fann_engine_bit(forced));
 }
 
 /* An index that sees fewer of the conditions leaves more rows to the heap. */
 static bool
 is_better(const SearchPlan *plan, const SearchPlan *other)
 {
-	if (has_forced_engine(plan->source) != has_forced_engine(other->source))
-		return has_forced_engine(plan->source);
+	if (has_forced_engine(plan) != has_forced_engine(other))
+		return has_forced_engine(plan);
 	if (plan->source->pass_rate != other->source->pass_rate)
 		return plan->source->pass_rate > other->source->pass_rate;
+	if ((plan->engine == NULL) != (other->engine == NULL))
+		return plan->engine != NULL;
 	return plan->seconds < other->seconds;
 }
 
@@ -171,7 +222,7 @@ choose_plan(FannFinder *finder, FannAsk ask)
 		if (is_better(&plan, &best))
 			best = plan;
 	}
-	if (!has_forced_engine(best.source))
+	if (!has_forced_engine(&best))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("no index for this query has engine \"%s\"",
@@ -218,18 +269,12 @@ search_segment(FannFinder *finder, const SearchPlan *plan, int position,
 			   FannTopK *best)
 {
 	const FannRoute *route = &plan->segments[position].route;
-	FannSearch		 search = {.segment = plan->store->segments[position],
-							   .query = finder->query,
-							   .filter = plan->source->filter,
-							   .matches = plan->segments[position].matches,
-							   .effort = route->effort,
-							   .effort_is_forced = fann_forced_effort > 0,
-							   .sigmas = route->sigmas,
-							   .held_out = FANN_NO_ROW,
-							   .best = best,
-							   .work = &finder->stats.work};
+	FannSearch		*search = &plan->segments[position].search;
 
-	if (!fann_search_segment(route->engine, &search) ||
+	search->effort = route->effort;
+	search->sigmas = route->sigmas;
+	search->best = best;
+	if (!fann_search_segment(route->engine, search) ||
 		(position == 0 && route->engine == &fann_prefilter_engine &&
 		 plan->source->route.engine != route->engine))
 		finder->stats.fell_back = true;
@@ -275,8 +320,9 @@ empty_scratch(void)
 
 /* Starting again is safe, since the snapshot is the same. */
 static FannTopK *
-run(FannFinder *finder, FannAsk ask, bool searching)
+run(FannFinder *finder, FannAsk ask)
 {
+	bool		  searching = !finder->only_routes;
 	MemoryContext caller = MemoryContextSwitchTo(empty_scratch());
 	SearchPlan	  plan;
 	FannTopK	 *best;
@@ -307,7 +353,7 @@ FannTopK
 fann_find(FannFinder *finder, FannAsk ask)
 {
 	bool	 is_first = finder->source == NULL;
-	FannTopK best = *run(finder, ask, true);
+	FannTopK best = *run(finder, ask);
 	size_t	 size;
 
 	fann_topk_end(&best);
@@ -322,9 +368,10 @@ fann_find(FannFinder *finder, FannAsk ask)
 	return best;
 }
 
-/* For EXPLAIN.  The finder needs no query. */
+/* For EXPLAIN.  If the finder has no query, B alone decides. */
 void
 fann_route_only(FannFinder *finder, FannAsk ask)
 {
-	run(finder, ask, false);
+	finder->only_routes = true;
+	run(finder, ask);
 }

@@ -15,9 +15,11 @@ typedef struct FannSource
 	double pass_rate; /* of its matches, those expected to pass every qual */
 
 	/* For EXPLAIN, as first routed; routes are for the largest segment. */
-	int64				matches;
-	FannRoute			route;
-	FannCandidateRoutes candidates;
+	int64				 matches;
+	FannRoute			 route;
+	FannCandidateRoutes *candidates; /* NULL unless the finder explains */
+	const FannEngine	*rule; /* what the rule named, if it is the router */
+	bool				 has_rule_engine;
 } FannSource;
 
 /* For EXPLAIN ANALYZE, summed over rescans. */
@@ -35,8 +37,9 @@ typedef struct FannFinder
 	int				 nsources;
 	FannSource		*source; /* the one in use, once routed */
 	const FannQuery *query;
-	bool			 timed;
-	FannFinderStats	 stats;
+	bool			explains; /* so time the routing, and keep the candidates */
+	bool			only_routes;
+	FannFinderStats stats;
 } FannFinder;
 
 /* When rows are rejected, ask for this many times as many as should do. */

@@ -45,7 +45,8 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	state->scan_context = AllocSetContextCreate(
 		CurrentMemoryContext, "fannroute scan", ALLOCSET_DEFAULT_SIZES);
 
-	finder->timed = estate->es_instrument != 0;
+	finder->explains =
+		estate->es_instrument != 0 || (eflags & EXEC_FLAG_EXPLAIN_ONLY);
 	finder->sources =
 		palloc0_array(FannSource, list_length(state->spec.indexes));
 	foreach_ptr(FannIndexSpec, index, state->spec.indexes)
@@ -54,6 +55,8 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 
 		source->index = index_open(index->index, lock);
 		source->pass_rate = (double) index->pass_rate / FANN_PASS_RATE_SCALE;
+		if (finder->explains)
+			source->candidates = palloc0_object(FannCandidateRoutes);
 	}
 }
 
@@ -145,6 +148,22 @@ evaluate_bound(const FannScanState *state)
 	return bound;
 }
 
+static void
+bind_query(FannScanState *state)
+{
+	NullableDatum *query = &state->values[FANN_EXPR_QUERY];
+	FannSpace	   space = fann_index_space(state->finder.sources[0].index);
+	float		  *coordinates = NULL;
+
+	if (!query->isnull)
+	{
+		query->value = PointerGetDatum(PG_DETOAST_DATUM(query->value));
+		coordinates = fann_vector_coordinates(query->value, space.dims);
+	}
+	state->query = fann_make_query(space, coordinates);
+	state->finder.query = &state->query;
+}
+
 /* Evaluate the parameters, give each source its filter, and return the bound.
  */
 int64
@@ -161,25 +180,17 @@ fann_bind_values(FannScanState *state, bool with_query)
 		state->finder.sources[foreach_current_index(index)].filter =
 			fann_bind_conditions(index->conditions, state->values);
 	state->finder.source = NULL;
+	if (with_query)
+		bind_query(state);
 	return evaluate_bound(state);
 }
 
 static void
 start_scan(FannScanState *state)
 {
-	MemoryContext  caller = MemoryContextSwitchTo(state->scan_context);
-	int64		   bound = fann_bind_values(state, true);
-	NullableDatum *query = &state->values[FANN_EXPR_QUERY];
-	FannSpace	   space = fann_index_space(state->finder.sources[0].index);
-	float		  *coordinates = NULL;
+	MemoryContext caller = MemoryContextSwitchTo(state->scan_context);
+	int64		  bound = fann_bind_values(state, true);
 
-	if (!query->isnull)
-	{
-		query->value = PointerGetDatum(PG_DETOAST_DATUM(query->value));
-		coordinates = fann_vector_coordinates(query->value, space.dims);
-	}
-	state->query = fann_make_query(space, coordinates);
-	state->finder.query = &state->query;
 	state->ranking =
 		fann_ranking_begin(&state->finder, state->base.ss.ss_currentRelation,
 						   bound, fetch_row, state);

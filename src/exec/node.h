@@ -34,6 +34,13 @@ typedef struct FannScanState
 	int64 nfetched;		  /* over all scans */
 } FannScanState;
 
+static inline bool
+fann_is_our_scan(const PlanState *node)
+{
+	return IsA(node, CustomScanState) &&
+		   ((CustomScan *) node->plan)->methods == &fann_scan_methods;
+}
+
 extern int64 fann_bind_values(FannScanState *state, bool with_query);
 
 /* explain.c */

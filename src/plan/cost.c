@@ -35,12 +35,9 @@ search_cost(IndexOptInfo *info, const FannClauses *clauses, double selectivity,
 	store = fann_store_open(index);
 	for (int i = 0; i < store->nsegments; i++)
 	{
-		FannCandidateRoutes candidates;
-
 		request.matches =
 			(uint32) (selectivity * fann_live_rows(&store->segments[i]->ref));
-		seconds +=
-			fann_route(store->segments[i], &request, &candidates).seconds;
+		seconds += fann_route(store->segments[i], &request).seconds;
 	}
 	index_close(index, NoLock);
 

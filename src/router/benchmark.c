@@ -13,10 +13,11 @@
 #include "utils/memutils.h"
 
 #include "router/benchmark.h"
+#include "router/catalog.h"
 #include "router/edits.h"
 #include "store/term.h"
 
-StaticAssertDecl(sizeof(FannMeasurement) == 32, "FannMeasurement changed");
+StaticAssertDecl(sizeof(FannMeasurement) == 44, "FannMeasurement changed");
 
 /* How many bands away a kind of query that was not measured may borrow from. */
 #define MAX_BORROWING 2
@@ -33,7 +34,7 @@ const char *const fann_predicate_names[FANN_NPREDICATES] = {
 typedef struct FannCalibration
 {
 	uint64			 id;
-	uint64			 edits_version;
+	uint64			 catalog_version;
 	FannMeasurements groups[FANN_NPREDICATES][FANN_NBANDS];
 	FannMeasurement	 rows[FLEXIBLE_ARRAY_MEMBER];
 } FannCalibration;
@@ -108,7 +109,7 @@ fann_read_measurements(const FannSegment *segment, int *count)
 static FannCalibration *
 load_calibration(const FannSegment *segment)
 {
-	uint64			 edits_version = fann_edits_version();
+	uint64			 catalog_version = fann_catalog_version();
 	int				 count;
 	FannMeasurement *rows = fann_read_measurements(segment, &count);
 	FannCalibration *calibration;
@@ -121,7 +122,7 @@ load_calibration(const FannSegment *segment)
 										 offsetof(FannCalibration, rows) +
 											 count * sizeof(FannMeasurement));
 	calibration->id = segment->ref.calibration.id;
-	calibration->edits_version = edits_version;
+	calibration->catalog_version = catalog_version;
 	for (int predicate = 0; predicate < FANN_NPREDICATES; predicate++)
 	{
 		for (int band = 0; band < FANN_NBANDS; band++)
@@ -132,7 +133,7 @@ load_calibration(const FannSegment *segment)
 			for (int i = 0; i < count; i++)
 			{
 				if (rows[i].predicate == predicate && rows[i].band == band &&
-					!rows[i].deleted)
+					rows[i].standing != FANN_DELETED)
 					calibration->rows[used + group->count++] = rows[i];
 			}
 			used += group->count;
@@ -147,7 +148,7 @@ current_calibration(FannSegment *segment)
 	FannCalibration *cached = segment->calibration;
 
 	if (cached == NULL || cached->id != segment->ref.calibration.id ||
-		cached->edits_version != fann_edits_version())
+		cached->catalog_version != fann_catalog_version())
 	{
 		segment->calibration = load_calibration(segment);
 		if (cached)

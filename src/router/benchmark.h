@@ -24,13 +24,30 @@ extern const char *const fann_predicate_names[FANN_NPREDICATES];
 /* Band b has selectivities from 4^-(b+1), exclusive, up to 4^-b. */
 #define FANN_NBANDS 13
 
+/* Calibration's queries.  The vector is that of a row, which is held out. */
+typedef enum FannTrialKind
+{
+	FANN_TRIAL_NEAR,  /* the row is a match */
+	FANN_TRIAL_STRAY, /* it is no match, and moved off the data */
+	FANN_TRIAL_FAR,	  /* it is any row, and nothing around it matches */
+	FANN_NTRIAL_KINDS,
+	FANN_TRIAL_ANY = FANN_NTRIAL_KINDS /* it is any row; only for training */
+} FannTrialKind;
+
+typedef enum FannStanding
+{
+	FANN_MEASURED,	/* always, on disk */
+	FANN_OVERRULED, /* an edit says what its recall is */
+	FANN_DELETED,
+} FannStanding;
+
 /* A row of B.  A calibration's file has a uint64 count, and then these. */
 typedef struct FannMeasurement
 {
 	uint8 predicate;
 	uint8 band;
 	uint8 engine;
-	uint8 deleted; /* by an edit; 0 on disk */
+	uint8 standing;
 	int32 effort;
 	int32 queries;
 	float matches;	 /* their mean */
@@ -38,6 +55,7 @@ typedef struct FannMeasurement
 	float margin;	 /* down to recall's lower confidence bound */
 	float qps;		 /* of the search alone */
 	float fell_back; /* share of the queries */
+	float recalls[FANN_NTRIAL_KINDS];
 } FannMeasurement;
 
 typedef struct FannMeasurements

@@ -27,9 +27,6 @@
 #define FEW_TRIALS	(8 * FANN_NTRIAL_KINDS)
 #define FEW_MATCHES (3 * K)
 
-/* Beyond this many matches, a thorough engine stands in for exact answers. */
-#define MAX_EXACT_MATCHES 8192
-
 /* One-sided, for 95% confidence. */
 #define CONFIDENCE_SIGMAS 1.645
 
@@ -76,7 +73,7 @@ typedef struct Calibrator
 	uint32			most_matches;
 	int				ntrials;
 	FannTrial		trials[MAX_TRIALS];
-	FannSmallest	truths[MAX_TRIALS]; /* without their values */
+	FannSmallest	truths[MAX_TRIALS];
 } Calibrator;
 
 /* One route's trials so far. */
@@ -108,25 +105,10 @@ run_trial(Calibrator *calibrator, int number, const FannEngine *engine,
 	return outcome;
 }
 
-static const FannEngine *
-truthful_engine(const Calibrator *calibrator)
-{
-	for (int id = 0;
-		 calibrator->most_matches > MAX_EXACT_MATCHES && id < fann_nengines;
-		 id++)
-	{
-		if (fann_engines[id]->thorough_effort > 0 &&
-			calibrator->segment->trailer.engines[id] != 0)
-			return fann_engines[id];
-	}
-	return &fann_prefilter_engine;
-}
-
 static void
 make_trials(Calibrator *calibrator, List *filters)
 {
-	MemoryContext	  caller = MemoryContextSwitchTo(calibrator->group_context);
-	const FannEngine *engine = truthful_engine(calibrator);
+	MemoryContext caller = MemoryContextSwitchTo(calibrator->group_context);
 
 	MemoryContextReset(calibrator->group_context);
 	for (int i = 0; i < calibrator->ntrials; i++)
@@ -135,21 +117,15 @@ make_trials(Calibrator *calibrator, List *filters)
 			calibrator->segment,
 			list_nth(filters, i / FANN_NTRIAL_KINDS % list_length(filters)),
 			i % FANN_NTRIAL_KINDS, &calibrator->random);
+	}
+	MemoryContextSwitchTo(calibrator->trial_context);
+	for (int i = 0; i < calibrator->ntrials; i++)
+	{
+		MemoryContextReset(calibrator->trial_context);
 		calibrator->truths[i] =
-			run_trial(calibrator, i, engine, engine->thorough_effort).scores;
+			fann_trial_truth(calibrator->segment, &calibrator->trials[i]);
 	}
 	MemoryContextSwitchTo(caller);
-}
-
-/* By score, so that a row that ties with a true neighbour counts as one. */
-static double
-recall_of(const FannSmallest *scores, const FannSmallest *truth)
-{
-	uint32 found = 0;
-
-	for (uint32 i = 0; i < scores->count; i++)
-		found += scores->values[i] <= truth->limit;
-	return truth->count == 0 ? 1 : Min((double) found / truth->count, 1);
 }
 
 /* The mean, with the times when we lost the CPU or read the disk cut short. */
@@ -184,6 +160,7 @@ summarize_recall(FannMeasurement *row, const double *recalls)
 			squares += (recalls[i] - mean) * (recalls[i] - mean);
 		/* Allow for three misses that the trials happened not to show. */
 		error = sqrt(squares + 3.0 / (K * K)) / count;
+		row->recalls[kind] = (float) mean;
 		row->recall = Min(row->recall, (float) mean);
 		bound = Min(bound, mean - CONFIDENCE_SIGMAS * error -
 							   MISS_ALLOWANCE * (1 - mean));
@@ -204,7 +181,7 @@ run_trials(Calibrator *calibrator, Route *route, Tally *tally, int count)
 										fann_engines[row->engine], row->effort);
 
 		tally->recalls[number] =
-			recall_of(&outcome.scores, &calibrator->truths[number]);
+			fann_trial_recall(&outcome, &calibrator->truths[number]);
 		if (number % FANN_NTRIAL_KINDS == FANN_TRIAL_FAR)
 			continue;
 		tally->seconds[tally->ntimed++] = outcome.seconds;
@@ -249,7 +226,7 @@ measure(Calibrator *calibrator, const FannEngine *engine, int effort,
 	row->engine = engine->id;
 	row->effort = effort;
 	if (engine == &fann_prefilter_engine &&
-		calibrator->most_matches > MAX_EXACT_MATCHES)
+		calibrator->most_matches > FANN_MAX_EXACT_MATCHES)
 		run_trials(calibrator, route, &tally, FEW_TRIALS);
 	else
 	{

@@ -7,20 +7,12 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "access/tableam.h"
-#include "catalog/dependency.h"
-#include "catalog/namespace.h"
-#include "commands/extension.h"
-#include "commands/trigger.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
-#include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
+#include "router/catalog.h"
 #include "router/edits.h"
 
-/* The table's columns, none of which can be NULL. */
+/* The table's columns. */
 enum
 {
 	EDIT_CALIBRATION,
@@ -35,37 +27,12 @@ enum
 	EDIT_QPS,
 };
 
-static Oid	  edits_oid;
-static uint64 version;
-
-static void
-invalidate(Datum arg, Oid relid)
+typedef struct Edited
 {
-	if (!OidIsValid(relid) || relid == edits_oid)
-		version++;
-}
-
-uint64
-fann_edits_version(void)
-{
-	if (version == 0)
-	{
-		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
-		version = 1;
-	}
-	return version;
-}
-
-/* A statement trigger: have every backend read the table again after commit. */
-PG_FUNCTION_INFO_V1(fann_announce_edits);
-Datum
-fann_announce_edits(PG_FUNCTION_ARGS)
-{
-	if (!CALLED_AS_TRIGGER(fcinfo))
-		elog(ERROR, "not called by the trigger manager");
-	CacheInvalidateRelcache(((TriggerData *) fcinfo->context)->tg_relation);
-	return PointerGetDatum(NULL);
-}
+	uint64			 calibration;
+	FannMeasurement *rows;
+	int				 count;
+} Edited;
 
 /* A row that names what does not exist counts as deleted. */
 static void
@@ -74,52 +41,44 @@ apply_edit(const Datum *values, FannMeasurement *row)
 	const char		 *predicate = TextDatumGetCString(values[EDIT_PREDICATE]);
 	const FannEngine *engine =
 		fann_engine_named(TextDatumGetCString(values[EDIT_ENGINE]));
-	int32 band = DatumGetInt32(values[EDIT_BAND]);
+	int32			band = DatumGetInt32(values[EDIT_BAND]);
+	FannMeasurement measured = *row;
 
 	row->predicate = 0;
 	while (row->predicate < FANN_NPREDICATES &&
 		   strcmp(predicate, fann_predicate_names[row->predicate]) != 0)
 		row->predicate++;
-	row->deleted = DatumGetBool(values[EDIT_DELETED]) || engine == NULL ||
-				   row->predicate == FANN_NPREDICATES || band < 0 ||
-				   band >= FANN_NBANDS;
+
 	row->band = band;
 	row->engine = engine ? engine->id : 0;
 	row->effort = DatumGetInt32(values[EDIT_EFFORT]);
 	row->recall = DatumGetFloat4(values[EDIT_RECALL]);
 	row->margin = DatumGetFloat4(values[EDIT_MARGIN]);
 	row->qps = DatumGetFloat4(values[EDIT_QPS]);
+
+	if (DatumGetBool(values[EDIT_DELETED]) || engine == NULL ||
+		row->predicate == FANN_NPREDICATES || band < 0 || band >= FANN_NBANDS)
+		row->standing = FANN_DELETED;
+	else if (row->recall != measured.recall || row->margin != measured.margin ||
+			 row->engine != measured.engine || row->effort != measured.effort)
+		row->standing = FANN_OVERRULED;
+}
+
+static void
+visit_edit(const Datum *values, ItemPointer tid, void *arg)
+{
+	const Edited *edited = arg;
+	int32		  entry = DatumGetInt32(values[EDIT_ENTRY]);
+
+	if (DatumGetUInt64(values[EDIT_CALIBRATION]) == edited->calibration &&
+		entry >= 0 && entry < edited->count)
+		apply_edit(values, &edited->rows[entry]);
 }
 
 void
 fann_apply_edits(uint64 calibration, FannMeasurement *rows, int count)
 {
-	Relation		table;
-	TableScanDesc	scan;
-	TupleTableSlot *slot;
+	Edited edited = {calibration, rows, count};
 
-	edits_oid = get_relname_relid("benchmark_edits",
-								  get_namespace_oid("fannroute", true));
-	if (!OidIsValid(edits_oid) ||
-		getExtensionOfObject(RelationRelationId, edits_oid) !=
-			get_extension_oid("fannroute", false))
-		return;
-
-	/* SnapshotSelf sees the latest edits, and takes no predicate lock. */
-	table = table_open(edits_oid, AccessShareLock);
-	slot = table_slot_create(table, NULL);
-	scan = table_beginscan(table, SnapshotSelf, 0, NULL);
-	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-	{
-		int32 entry;
-
-		slot_getallattrs(slot);
-		entry = DatumGetInt32(slot->tts_values[EDIT_ENTRY]);
-		if (DatumGetUInt64(slot->tts_values[EDIT_CALIBRATION]) == calibration &&
-			entry >= 0 && entry < count)
-			apply_edit(slot->tts_values, &rows[entry]);
-	}
-	table_endscan(scan);
-	ExecDropSingleTupleTableSlot(slot);
-	table_close(table, AccessShareLock);
+	fann_scan_catalog(FANN_CATALOG_EDITS, visit_edit, &edited);
 }

@@ -7,9 +7,6 @@
 
 #include "router/benchmark.h"
 
-/* Changes whenever the edits may have. */
-extern uint64 fann_edits_version(void);
-
 extern void fann_apply_edits(uint64 calibration, FannMeasurement *rows,
 							 int count);
 

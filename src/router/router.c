@@ -2,19 +2,28 @@
  * router.c
  *	  Pick the engine and the effort for one search of one segment.
  *
- * We choose the fastest whose recall in table B meets the target, judged by its
- * lower confidence bound.  prefilter always qualifies, so routing cannot fail,
- * whatever B holds.
+ * This is the paper's Algorithm 2.  An engine's network predicts this query's
+ * recall at an effort.  The routes that meet the target compete on the speed in
+ * table B.  prefilter always qualifies, so routing cannot fail, whatever B and
+ * the networks hold.  We ask a network only about routes that could still win.
+ *
+ * Without a network, or a query to show it, a route is judged by the lower
+ * confidence bound of its recall in B.  So is one whose recall has been edited.
  *
  * Routing happens when the scan starts: a cached plan can be reused with a
  * parameter matching ten rows or ten million.
  */
 #include "postgres.h"
 
+#include "engine/cells.h"
+#include "router/models.h"
 #include "router/router.h"
 
-/* With no more matches than this per row wanted, there is little to skip. */
-#define MIN_MATCHES_PER_ROW 4
+/* On data unlike its training, a network may expect this many times too few. */
+#define MISS_ALLOWANCE 1.3f
+
+/* More of one engine's rows than this can only be made by edits. */
+#define MAX_EFFORTS 32
 
 /* Assumed of an engine at its thorough effort. */
 #define THOROUGH_RECALL 0.995f
@@ -26,6 +35,15 @@
 
 /* At this many, prefilter misses one true neighbour in millions. */
 #define PREFILTER_SIGMAS 5
+
+typedef struct Router
+{
+	FannSegment		  *segment;
+	const FannRequest *request;
+	FannMeasurements   group;
+	FannTraits		   traits; /* its k is 0 until a network needs them */
+	float			   inputs[FANN_NINPUTS];
+} Router;
 
 /*
  * How far to trust the 8-bit codes.  Calibration cannot see what they lose,
@@ -49,57 +67,168 @@ is_usable(const FannMeasurement *row, const FannEngine *engine)
 }
 
 static FannRoute
-route_prefilter(const FannRequest *request, FannMeasurements group)
+route_prefilter(const Router *router)
 {
+	uint32	  matches = router->request->matches;
 	FannRoute route = {&fann_prefilter_engine, .recall = 1,
+					   .seconds = matches * SECONDS_PER_CODE,
 					   .verdict = FANN_SLOWER};
 
-	route.seconds = request->matches * SECONDS_PER_CODE;
-	for (int i = 0; i < group.count; i++)
+	for (int i = 0; i < router->group.count; i++)
 	{
-		const FannMeasurement *row = &group.rows[i];
+		const FannMeasurement *row = &router->group.rows[i];
 
 		if (is_usable(row, route.engine))
-			route.seconds = (double) request->matches / row->matches / row->qps;
+			route.seconds = (double) matches / row->matches / row->qps;
 	}
 	return route;
 }
 
+/* An engine's time grows about as the root of the matches, and of k. */
+static inline double
+expected_seconds(const FannRequest *request, const FannMeasurement *row)
+{
+	return sqrtf((float) request->matches * (float) request->k /
+				 FANN_CALIBRATED_K / row->matches) /
+		   row->qps;
+}
+
+static void
+describe_query(Router *router)
+{
+	const FannRequest *request = router->request;
+	instr_time		   start;
+	instr_time		   end;
+
+	if (request->survey_time)
+	{
+		INSTR_TIME_SET_CURRENT(start);
+		fann_survey_cells(request->search, request->k);
+		INSTR_TIME_SET_CURRENT(end);
+		INSTR_TIME_ACCUM_DIFF(*request->survey_time, end, start);
+	}
+	router->traits =
+		fann_query_traits(request->search, request->k, request->lid);
+	fann_set_query_inputs(&router->traits, router->inputs);
+}
+
+static float
+predict(Router *router, const FannNetwork *network, const FannMeasurement *row)
+{
+	if (router->traits.k == 0)
+		describe_query(router);
+	fann_set_route_inputs(router->group, row, router->inputs);
+	return fann_predict(network, router->inputs);
+}
+
+static inline bool
+is_enough(const Router *router, float predicted)
+{
+	return (1 - predicted) * MISS_ALLOWANCE <= 1 - router->request->target;
+}
+
+/*
+ * Take a row in place of the route so far, if it is the faster of two that meet
+ * the target, or the better of two that do not.
+ */
+static void
+consider(const Router *router, FannRoute *route, const FannMeasurement *row,
+		 float recall, bool meets, bool predicted)
+{
+	double seconds = expected_seconds(router->request, row);
+
+	if (route->verdict == FANN_SLOWER ? meets && seconds < route->seconds :
+										meets || !(recall < route->recall))
+	{
+		route->recall = recall;
+		route->predicted = predicted;
+		route->seconds = seconds;
+		route->verdict = meets ? FANN_SLOWER : FANN_LOW_RECALL;
+		if (meets)
+			route->effort = row->effort;
+	}
+}
+
+/* The rows are by ascending effort, and recall rises with that. */
+static void
+consider_predicted(Router *router, FannRoute *route, const FannNetwork *network,
+				   const FannMeasurement **rows, int count)
+{
+	int	  low = 0;
+	int	  least = count - 1;
+	int	  fastest;
+	float recall = predict(router, network, rows[least]);
+	bool  meets = is_enough(router, recall);
+
+	while (meets && low < least)
+	{
+		int	  middle = (low + least) / 2;
+		float predicted = predict(router, network, rows[middle]);
+
+		if (is_enough(router, predicted))
+		{
+			least = middle;
+			recall = predicted;
+		}
+		else
+			low = middle + 1;
+	}
+
+	fastest = least;
+	for (int i = least + 1; i < count; i++)
+		fastest = rows[i]->qps > rows[fastest]->qps ? i : fastest;
+	if (fastest != least)
+		recall = Max(recall, predict(router, network, rows[fastest]));
+	consider(router, route, rows[fastest], recall, meets, true);
+}
+
+/* Is there anything that a network could tell us? */
+static bool
+is_predictable(const FannRequest *request)
+{
+	return request->search != NULL &&
+		   request->search->query->kind == FANN_ROW_RANKED &&
+		   request->target < 1 && request->effort == 0 &&
+		   !fann_are_few(request->matches, request->k);
+}
+
 /*
  * The engine's fastest effort that meets the target.  Failing that, its
- * greatest effort, with the figures of the best that was measured.
+ * greatest effort, with the figures of the best that was measured.  Efforts
+ * that take longer than to_beat may be left out.
  */
 static FannRoute
-route_measured(const FannEngine *engine, const FannRequest *request,
-			   FannMeasurements group)
+route_measured(Router *router, const FannEngine *engine, double to_beat)
 {
-	FannRoute route = {engine, engine->efforts[engine->nefforts - 1],
-					   .recall = NAN, .seconds = INFINITY,
-					   .verdict = FANN_NOT_MEASURED};
-	/* An engine's time grows about as the root of the matches, and of k. */
-	float	  scale = sqrtf((float) request->matches * (float) request->k /
-							FANN_CALIBRATED_K);
+	const FannRequest *request = router->request;
+	FannRoute		   route = {engine, engine->efforts[engine->nefforts - 1],
+								.recall = NAN, .seconds = INFINITY,
+								.verdict = FANN_NOT_MEASURED};
+	const FannNetwork *network =
+		is_predictable(request) ? fann_model(router->segment, engine) : NULL;
+	const FannMeasurement *rows[MAX_EFFORTS];
+	int					   count = 0;
+	int					   worthwhile = 0;
 
-	for (int i = 0; i < group.count; i++)
+	for (int i = 0; i < router->group.count; i++)
 	{
-		const FannMeasurement *row = &group.rows[i];
-		bool   meets = row->recall - row->margin >= request->target;
-		double seconds;
+		const FannMeasurement *row = &router->group.rows[i];
 
 		if (!is_usable(row, engine))
 			continue;
-		seconds = scale / sqrtf(row->matches) / row->qps;
-		if (route.verdict == FANN_SLOWER ?
-				meets && seconds < route.seconds :
-				meets || !(row->recall < route.recall))
+		if (network == NULL || row->standing != FANN_MEASURED ||
+			count == MAX_EFFORTS)
+			consider(router, &route, row, row->recall,
+					 row->recall - row->margin >= request->target, false);
+		else
 		{
-			route.recall = row->recall;
-			route.seconds = seconds;
-			route.verdict = meets ? FANN_SLOWER : FANN_LOW_RECALL;
-			if (meets)
-				route.effort = row->effort;
+			rows[count++] = row;
+			if (expected_seconds(request, row) <= to_beat)
+				worthwhile = count;
 		}
 	}
+	if (worthwhile > 0)
+		consider_predicted(router, &route, network, rows, worthwhile);
 	return route;
 }
 
@@ -130,60 +259,95 @@ route_uncalibrated(const FannEngine *engine, const FannRequest *request)
 
 /* A route that qualifies has the verdict FANN_SLOWER, until it is chosen. */
 static FannRoute
-route_engine(const FannEngine *engine, const FannSegment *segment,
-			 const FannRequest *request, FannMeasurements group)
+route_engine(Router *router, const FannEngine *engine, double to_beat)
 {
-	FannRoute route;
+	const FannRequest *request = router->request;
+	FannRoute		   route;
 
-	if (engine == &fann_prefilter_engine)
-		return route_prefilter(request, group);
-
-	if (segment->ref.calibration.id == 0 && engine->thorough_effort > 0)
+	if (router->segment->ref.calibration.id == 0 && engine->thorough_effort > 0)
 		route = route_uncalibrated(engine, request);
 	else
-		route = route_measured(engine, request, group);
+		route = route_measured(router, engine, to_beat);
 	if (request->effort > 0)
-		force_effort(&route, request->effort, group);
+		force_effort(&route, request->effort, router->group);
 
 	if (request->target >= 1)
 		route.verdict = FANN_NOT_EXACT;
 	else if (request->engine != NULL)
 		route.verdict =
 			request->engine == engine ? FANN_CHOSEN : FANN_NOT_FORCED;
-	else if (request->matches <= (uint64) request->k * MIN_MATCHES_PER_ROW)
+	else if (fann_are_few(request->matches, request->k))
 		route.verdict = FANN_FEW_MATCHES;
 	return route;
 }
 
-/* Fills candidates too, with each one's verdict. */
-FannRoute
-fann_route(FannSegment *segment, const FannRequest *request,
-		   FannCandidateRoutes *candidates)
+static void
+begin_routing(Router *router, FannSegment *segment, const FannRequest *request)
 {
-	FannMeasurements group = fann_look_up(segment, request->predicate,
-										  fann_band(segment, request->matches));
-	FannEngineSet	 built = fann_built_engines(segment);
-	FannRoute		*best = &candidates->routes[0];
+	router->segment = segment;
+	router->request = request;
+	router->group = fann_look_up(segment, request->predicate,
+								 fann_band(segment, request->matches));
+	router->traits.k = 0;
+}
 
+FannRoute
+fann_route(FannSegment *segment, const FannRequest *request)
+{
+	Router	  router;
+	FannRoute best;
+
+	begin_routing(&router, segment, request);
+	best = route_prefilter(&router);
+	for (int id = FANN_PREFILTER + 1; id < fann_nengines; id++)
+	{
+		const FannEngine *engine = fann_engines[id];
+		FannRoute		  route;
+
+		if (segment->trailer.engines[id] == 0 ||
+			(request->engine && request->engine != engine))
+			continue;
+		route = route_engine(&router, engine,
+							 request->engine ? INFINITY : best.seconds);
+		if (route.verdict == FANN_CHOSEN ||
+			(route.verdict == FANN_SLOWER && route.seconds < best.seconds))
+			best = route;
+	}
+	best.verdict = FANN_CHOSEN;
+	best.sigmas = fann_sigmas(best.engine, request->target);
+	return best;
+}
+
+/* For EXPLAIN: judge the engines that lost as fully as the one that won. */
+void
+fann_list_candidates(FannSegment *segment, const FannRequest *request,
+					 const FannRoute *chosen, FannCandidateRoutes *candidates)
+{
+	FannEngineSet built = fann_built_engines(segment);
+	Router		  router;
+
+	begin_routing(&router, segment, request);
 	candidates->count = 0;
 	for (int id = 0; id < fann_nengines; id++)
 	{
-		FannRoute *route = &candidates->routes[candidates->count];
+		const FannEngine *engine = fann_engines[id];
+		FannRoute		  route;
 
-		if (!(built & fann_engine_bit(fann_engines[id])))
+		if (!(built & fann_engine_bit(engine)))
 			continue;
-		*route = route_engine(fann_engines[id], segment, request, group);
-		candidates->count++;
-		if (route->verdict == FANN_CHOSEN)
-		{
-			best->verdict = FANN_NOT_FORCED;
-			best = route;
-		}
-		else if (route->verdict == FANN_SLOWER &&
-				 route->seconds < best->seconds)
-			best = route;
+		route = id == FANN_PREFILTER ? route_prefilter(&router) :
+									   route_engine(&router, engine, INFINITY);
+		if (id == FANN_PREFILTER && request->engine)
+			route.verdict = FANN_NOT_FORCED;
+		/* Routing went no further when a greater effort fell short. */
+		if (route.verdict == FANN_SLOWER && route.seconds < chosen->seconds)
+			route.verdict = FANN_LOW_RECALL;
+		candidates->routes[candidates->count++] =
+			engine == chosen->engine ? *chosen : route;
 	}
-	best->verdict = FANN_CHOSEN;
-	best->sigmas = fann_sigmas(best->engine, request->target);
-	return *best;
+	candidates->traits =
+		router.traits.k > 0 ?
+			router.traits :
+			fann_plain_traits(segment, request->predicate, request->matches,
+							  request->k, request->lid);
 }

@@ -16,9 +16,15 @@
 #define MAX_EFFORT	1000000
 
 bool	   fann_enable = true;
+int		   fann_router = FANN_ROUTER_LEARNED;
 double	   fann_recall_target = 0.95;
 int		   fann_forced_effort = 0;
 static int forced_engine = AUTO_ENGINE;
+
+static const struct config_enum_entry routers[] = {
+	{"learned", FANN_ROUTER_LEARNED, false},
+	{"rule", FANN_ROUTER_RULE, false},
+	{0}};
 
 static void
 assign_enable(bool value, void *extra)
@@ -46,6 +52,11 @@ fann_define_settings(void)
 		"Sets the share of the true nearest rows to find, on average.",
 		"1 means exact search.", &fann_recall_target, 0.95, 0, 1, PGC_USERSET,
 		GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomEnumVariable(
+		"fannroute.router", "Selects how each query's engine is chosen.",
+		"\"learned\" predicts the query's recall; \"rule\" goes by the predicate and the data alone.",
+		&fann_router, FANN_ROUTER_LEARNED, routers, PGC_USERSET, GUC_EXPLAIN,
+		NULL, NULL, NULL);
 	DefineCustomEnumVariable(
 		"fannroute.engine", "Forces a search engine.",
 		"With \"auto\", the router chooses one for each query.", &forced_engine,

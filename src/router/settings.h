@@ -7,7 +7,14 @@
 
 #include "engine/engine.h"
 
+typedef enum FannRouterKind
+{
+	FANN_ROUTER_LEARNED,
+	FANN_ROUTER_RULE,
+} FannRouterKind;
+
 extern bool	  fann_enable;
+extern int	  fann_router; /* a FannRouterKind */
 extern double fann_recall_target;
 extern int	  fann_forced_effort; /* 0 if none is */
 

@@ -1,6 +1,6 @@
 /*
  * trial.c
- *	  Make up a query for calibration, and run it.
+ *	  Make up a query for calibration or training, and run it.
  *
  * A filter that keeps away from the query is the hardest case for any engine,
  * and sampling the labels seldom comes upon one.  So far trials make their own,
@@ -121,7 +121,7 @@ FannTrial
 fann_make_trial(FannSegment *segment, const FannFilter *filter,
 				FannTrialKind kind, pg_prng_state *random)
 {
-	FannTrial trial = {filter};
+	FannTrial trial = {filter, .k = FANN_CALIBRATED_K};
 	float	 *vector = palloc_array(float, segment->space.dims);
 
 	if (kind == FANN_TRIAL_NEAR)
@@ -159,36 +159,101 @@ absent_rows(const FannSegment *segment, const bool *emptied)
 	return bits;
 }
 
-/* The segment must be the caller's own, and be thrown away after an error. */
-FannOutcome
-fann_run_trial(FannSegment *segment, const FannTrial *trial,
-			   const FannEngine *engine, int effort)
+/*
+ * The caller must put segment->dead back.  So the segment must be its own, and
+ * be thrown away after an error.
+ */
+static FannSearch
+begin_search(FannSegment *segment, const FannTrial *trial)
 {
-	uint64	  *dead = segment->dead;
-	FannWork   work = {0};
-	FannSearch search = {.segment = segment,
-						 .query = &trial->query,
-						 .filter = trial->filter,
-						 .effort = effort,
-						 .held_out = trial->row,
-						 .best = fann_topk_begin(FANN_CALIBRATED_K, NULL),
-						 .work = &work};
-	instr_time start;
-	instr_time end;
-	bool	   finished;
-
 	CHECK_FOR_INTERRUPTS();
 	fann_limit_postings(segment);
 	if (trial->emptied)
 		segment->dead = absent_rows(segment, trial->emptied);
-	search.matches = fann_filter_matches(trial->filter, segment);
+	return (FannSearch) {.segment = segment,
+						 .query = &trial->query,
+						 .filter = trial->filter,
+						 .matches = fann_filter_matches(trial->filter, segment),
+						 .held_out = trial->row,
+						 .best = fann_topk_begin(trial->k, NULL),
+						 .work = palloc0_object(FannWork)};
+}
 
+static FannOutcome
+run_search(FannSearch *search, const FannEngine *engine, int effort)
+{
+	instr_time start;
+	instr_time end;
+	bool	   finished;
+
+	search->effort = effort;
 	INSTR_TIME_SET_CURRENT(start);
-	finished = fann_search_segment(engine, &search);
+	finished = fann_search_segment(engine, search);
 	INSTR_TIME_SET_CURRENT(end);
 
-	segment->dead = dead;
 	INSTR_TIME_SUBTRACT(end, start);
-	return (FannOutcome) {search.best->uppers, search.matches.count,
-						  INSTR_TIME_GET_DOUBLE(end), !finished, work};
+	return (FannOutcome) {search->best->uppers, search->matches.count,
+						  INSTR_TIME_GET_DOUBLE(end), !finished, *search->work};
+}
+
+FannOutcome
+fann_run_trial(FannSegment *segment, const FannTrial *trial,
+			   const FannEngine *engine, int effort)
+{
+	uint64	   *dead = segment->dead;
+	FannSearch	search = begin_search(segment, trial);
+	FannOutcome outcome = run_search(&search, engine, effort);
+
+	segment->dead = dead;
+	return outcome;
+}
+
+FannTraits
+fann_trial_traits(FannSegment *segment, const FannTrial *trial, float lid)
+{
+	uint64	  *dead = segment->dead;
+	FannSearch search = begin_search(segment, trial);
+	FannTraits traits = fann_query_traits(&search, trial->k, lid);
+
+	segment->dead = dead;
+	return traits;
+}
+
+static const FannEngine *
+truthful_engine(const FannSearch *search)
+{
+	for (int id = 0;
+		 search->matches.count > FANN_MAX_EXACT_MATCHES && id < fann_nengines;
+		 id++)
+	{
+		if (fann_engines[id]->thorough_effort > 0 &&
+			search->segment->trailer.engines[id] != 0)
+			return fann_engines[id];
+	}
+	return &fann_prefilter_engine;
+}
+
+FannSmallest
+fann_trial_truth(FannSegment *segment, const FannTrial *trial)
+{
+	uint64			 *dead = segment->dead;
+	FannSearch		  search = begin_search(segment, trial);
+	const FannEngine *engine = truthful_engine(&search);
+	FannSmallest	  truth =
+		run_search(&search, engine, engine->thorough_effort).scores;
+
+	segment->dead = dead;
+	truth.values = NULL;
+	return truth;
+}
+
+/* By score, so that a row that ties with a true neighbour counts as one. */
+double
+fann_trial_recall(const FannOutcome *outcome, const FannSmallest *truth)
+{
+	uint32 found = 0;
+
+	for (uint32 i = 0; i < outcome->scores.count; i++)
+		found += outcome->scores.values[i] <= truth->limit;
+	return truth->count == 0 ? 1 : Min((double) found / truth->count, 1);
 }

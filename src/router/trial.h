@@ -1,28 +1,23 @@
 /*
  * trial.h
- *	  The queries that calibration runs.
+ *	  The queries that calibration and training run.
  */
 #ifndef FANN_TRIAL_H
 #define FANN_TRIAL_H
 
 #include "common/pg_prng.h"
 
-#include "router/benchmark.h"
+#include "router/inputs.h"
 
-/* A query's vector is that of a row, which is held out. */
-typedef enum FannTrialKind
-{
-	FANN_TRIAL_NEAR,  /* the row is a match */
-	FANN_TRIAL_STRAY, /* it is no match, and moved off the data */
-	FANN_TRIAL_FAR,	  /* it is any row, and nothing around it matches */
-	FANN_NTRIAL_KINDS
-} FannTrialKind;
+/* Beyond this many matches, a thorough engine stands in for exact answers. */
+#define FANN_MAX_EXACT_MATCHES 8192
 
 typedef struct FannTrial
 {
 	const FannFilter *filter;
-	uint32			  row;
+	uint32			  row; /* held out, or FANN_NO_ROW */
 	FannQuery		  query;
+	uint32			  k;
 	bool			 *emptied; /* by cell, for a far trial */
 } FannTrial;
 
@@ -35,10 +30,19 @@ typedef struct FannOutcome
 	FannWork	 work;
 } FannOutcome;
 
-/* Both allocate in the current memory context. */
+/* These allocate in the current memory context. */
 extern FannTrial fann_make_trial(FannSegment *segment, const FannFilter *filter,
 								 FannTrialKind kind, pg_prng_state *random);
 extern FannOutcome fann_run_trial(FannSegment *segment, const FannTrial *trial,
 								  const FannEngine *engine, int effort);
+
+extern FannTraits fann_trial_traits(FannSegment		*segment,
+									const FannTrial *trial, float lid);
+
+/* The scores of the true neighbours, without their values. */
+extern FannSmallest fann_trial_truth(FannSegment	 *segment,
+									 const FannTrial *trial);
+extern double fann_trial_recall(const FannOutcome  *outcome,
+								const FannSmallest *truth);
 
 #endif

@@ -28,6 +28,7 @@ typedef struct FannSegment
 	/* What the layers above have read from the segment, and keep. */
 	void				   *engine_states[FANN_MAX_ENGINES];
 	struct FannCalibration *calibration;
+	struct FannModels	   *models;
 } FannSegment;
 
 extern FannSegment *fann_segment_open(Relation index, FannSpace space,

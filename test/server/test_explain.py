@@ -80,7 +80,7 @@ def test_candidates(db: Connection, changes: dict[str, object], verdicts: set[st
     assert (chosen["Verdict"], chosen["Effort"]) == ("chosen", scan["Effort"])
     for loser in candidates.values():
         assert loser["Verdict"] in verdicts
-        assert loser["Verdict"] != "slower" or loser["Expected Time"] >= chosen["Expected Time"]
+        assert loser["Verdict"] != "slower" or loser["Expected QPS"] <= chosen["Expected QPS"]
 
 
 def test_auto_explain_evaluates_nothing(conn: Connection) -> None:

@@ -105,7 +105,7 @@ def test_row_security(conn: Connection, user: Connection) -> None:
     (scan,) = scans(user, Search().sql, "ANALYZE, VERBOSE")
     assert scan["Rows Removed by Filter"] == 0, "the policy did not use the postings"
     assert not {"Matching Rows", "Heap Fetches", "8-bit Codes Scored"} & scan.keys()
-    assert not any("Expected Time" in candidate for candidate in scan["Candidates"])
+    assert not any("Expected QPS" in candidate for candidate in scan["Candidates"])
     assert not sees_statistics(user)
 
 
