@@ -119,9 +119,11 @@ COMMENT ON VIEW fannroute.indexes IS 'internal: the indexes that use fannroute''
 CREATE FUNCTION fannroute.statistics(index regclass)
 	RETURNS TABLE (engines text[], dimensions integer, live_rows bigint,
 		dead_rows bigint, tail_rows bigint, unmerged_rows bigint, segments integer,
-		lid_mean real, lid_median real, lid_stddev real, label_cardinality bigint,
+		lid_mean real, lid_median real, lid_stddev real, contrast_median real,
+		contrast_trimmed_mean real, contrast_p95 real, label_cardinality bigint,
 		label_sets bigint, label_entropy real, labels_per_row real,
-		format_version integer)
+		distribution_factor real, correlation_ratio real,
+		normalized_correlation_ratio real, format_version integer)
 	AS 'MODULE_PATHNAME', 'fann_index_statistics' LANGUAGE C STRICT STABLE ROWS 1;
 COMMENT ON FUNCTION fannroute.statistics IS 'internal: an index''s row of fannroute.index_stats';
 
@@ -129,6 +131,19 @@ CREATE VIEW fannroute.index_stats AS
 	SELECT * FROM fannroute.indexes, fannroute.statistics(index_name);
 COMMENT ON VIEW fannroute.index_stats IS 'the state of each index, and features of its data';
 GRANT SELECT ON fannroute.index_stats TO PUBLIC;
+
+CREATE FUNCTION fannroute.query_features(query text)
+	RETURNS TABLE (index_name regclass, predicate text, labels integer,
+		selectivity real, min_frequency real, max_frequency real,
+		mean_frequency real, cooccurrence real)
+	AS 'MODULE_PATHNAME', 'fann_query_features' LANGUAGE C STRICT ROWS 1;
+COMMENT ON FUNCTION fannroute.query_features IS 'run a query read-only, and show the features of each of its scans';
+
+CREATE FUNCTION fannroute.measure_recall(query text, OUT recall double precision,
+		OUT routed_ms double precision, OUT exact_ms double precision,
+		OUT routed_rows bigint, OUT exact_rows bigint)
+	AS 'MODULE_PATHNAME', 'fann_measure_recall' LANGUAGE C STRICT;
+COMMENT ON FUNCTION fannroute.measure_recall IS 'run a query read-only, routed and exact, and compare the answers';
 
 
 -- Table B: what each index measured, with the superuser's edits laid over it

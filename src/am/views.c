@@ -22,14 +22,15 @@
 
 #include "am/am.h"
 #include "am/options.h"
+#include "am/views.h"
 #include "router/benchmark.h"
 #include "store/store.h"
 
 /* Adds rows for a store, and returns false if it was overtaken first. */
 typedef bool (*Describer)(FannStore *store, ReturnSetInfo *result);
 
-static bool
-may_read_columns(Relation index)
+bool
+fann_may_see_statistics(Relation index)
 {
 	Oid table = index->rd_index->indrelid;
 
@@ -49,6 +50,19 @@ may_read_columns(Relation index)
 	return RelationGetIndexPredicate(index) == NIL;
 }
 
+/* A real that is NaN is unknown, and so NULL. */
+void
+fann_put_row(ReturnSetInfo *result, const Datum *values)
+{
+	bool *nulls = palloc_array(bool, result->setDesc->natts);
+
+	for (int i = 0; i < result->setDesc->natts; i++)
+		nulls[i] = TupleDescAttr(result->setDesc, i)->atttypid == FLOAT4OID &&
+				   isnan(DatumGetFloat4(values[i]));
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	pfree(nulls);
+}
+
 static bool
 is_describable(Relation index)
 {
@@ -56,7 +70,7 @@ is_describable(Relation index)
 		   !ReindexIsProcessingIndex(RelationGetRelid(index)) &&
 		   !RELATION_IS_OTHER_TEMP(index) &&
 		   (RelationIsPermanent(index) || !RecoveryInProgress()) &&
-		   may_read_columns(index);
+		   fann_may_see_statistics(index);
 }
 
 /* An index that is being rebuilt or dropped is left out, not waited for. */
@@ -168,18 +182,20 @@ put_statistics(const FannStore *store, RowCounts counts, ReturnSetInfo *result)
 		Float4GetDatum(statistics->lid_mean),
 		Float4GetDatum(statistics->lid_median),
 		Float4GetDatum(statistics->lid_stddev),
+		Float4GetDatum(statistics->contrast_median),
+		Float4GetDatum(statistics->contrast_trimmed_mean),
+		Float4GetDatum(statistics->contrast_p95),
 		Int64GetDatum(statistics->label_cardinality),
 		Int64GetDatum(statistics->label_sets),
 		Float4GetDatum(statistics->label_entropy),
 		Float4GetDatum(statistics->labels_per_row),
+		Float4GetDatum(statistics->distribution_factor),
+		Float4GetDatum(statistics->correlation_ratio),
+		Float4GetDatum(statistics->normalized_correlation_ratio),
 		Int32GetDatum((int32) store->meta->version),
 	};
-	bool nulls[lengthof(values)];
 
-	for (int i = 0; i < lengthof(values); i++)
-		nulls[i] = TupleDescAttr(result->setDesc, i)->atttypid == FLOAT4OID &&
-				   isnan(DatumGetFloat4(values[i]));
-	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	fann_put_row(result, values);
 }
 
 static bool

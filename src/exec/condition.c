@@ -40,7 +40,7 @@ bind_array(const FannCondition *condition, FannHasher *hasher, Datum value)
 			return fann_filter_of_terms(FANN_FILTER_SUBSET, column, labels,
 										count);
 		default:
-			return fann_filter_of_term(fann_set_term(column, labels, count));
+			return fann_filter_of_set(column, labels, count);
 	}
 }
 

@@ -21,6 +21,8 @@
 /* The planner's pass rate is a guess, so act on only so much of it. */
 #define MAX_FIRST_WIDENING 32
 
+void (*fann_scan_observer)(const FannSource *source);
+
 typedef struct SegmentPlan
 {
 	FannSearch search;
@@ -365,6 +367,8 @@ fann_find(FannFinder *finder, FannAsk ask)
 	finder->stats.searches++;
 	if (is_first)
 		pgstat_count_index_scan(finder->source->index);
+	if (is_first && fann_scan_observer)
+		fann_scan_observer(finder->source);
 	return best;
 }
 

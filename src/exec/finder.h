@@ -54,6 +54,9 @@ typedef struct FannAsk
 	const FannCandidate *start; /* for exact search; see fann_topk_begin() */
 } FannAsk;
 
+/* If set, called after a scan's first search; see observe.c. */
+extern void (*fann_scan_observer)(const FannSource *source);
+
 extern FannTopK fann_find(FannFinder *finder, FannAsk ask);
 extern void fann_route_only(FannFinder *finder, FannAsk ask);
 

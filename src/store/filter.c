@@ -29,6 +29,18 @@ fann_filter_of_term(FannTerm term)
 	return fann_filter_of_terms(FANN_FILTER_AND, 0, terms, 1);
 }
 
+/* The labels must be distinct and ascending. */
+FannFilter *
+fann_filter_of_set(int column, FannTerm *labels, int count)
+{
+	FannFilter *filter =
+		fann_filter_of_term(fann_set_term(column, labels, count));
+
+	filter->sets = list_make1(
+		fann_filter_of_terms(FANN_FILTER_SUBSET, column, labels, count));
+	return filter;
+}
+
 static uint32
 count_common_terms(const FannTerm *a, uint32 na, const FannTerm *b, uint32 nb)
 {
@@ -61,6 +73,7 @@ fold_set_equalities(FannFilter *filter)
 		filter->terms[kept++] =
 			fann_set_term(child->column, child->terms, child->nterms);
 		filter->nterms = fann_sort_terms(filter->terms, kept);
+		filter->sets = lappend(filter->sets, child);
 		filter->children = foreach_delete_current(filter->children, child);
 	}
 }
@@ -93,6 +106,7 @@ fann_filter_combine(FannFilterKind kind, List *filters)
 			for (int i = 0; i < part->nterms; i++)
 				result->terms[result->nterms++] = part->terms[i];
 			result->children = list_concat(result->children, part->children);
+			result->sets = list_concat(result->sets, part->sets);
 		}
 	}
 	result->nterms = fann_sort_terms(result->terms, result->nterms);

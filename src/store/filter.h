@@ -26,11 +26,13 @@ typedef struct FannFilter
 	int			   nterms;
 	FannTerm	  *terms; /* distinct and ascending */
 	List		  *children;
+	List *sets; /* a subset of its labels for each set term, if known */
 } FannFilter;
 
 extern FannFilter *fann_filter_of_terms(FannFilterKind kind, int column,
 										FannTerm *terms, int nterms);
 extern FannFilter *fann_filter_of_term(FannTerm term);
+extern FannFilter *fann_filter_of_set(int column, FannTerm *labels, int count);
 extern FannFilter *fann_filter_combine(FannFilterKind kind, List *filters);
 
 extern bool fann_filter_passes(const FannFilter *filter,

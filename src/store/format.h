@@ -93,8 +93,14 @@ typedef struct FannStatistics
 	float  lid_mean;
 	float  lid_median;
 	float  lid_stddev;
+	float  contrast_median;
+	float  contrast_trimmed_mean;
+	float  contrast_p95;
 	float  label_entropy;
 	float  labels_per_row;
+	float  distribution_factor;
+	float  correlation_ratio;
+	float  normalized_correlation_ratio;
 	uint32 unused;
 	int64  label_cardinality;
 	int64  label_sets;
@@ -192,7 +198,7 @@ typedef struct FannSegmentTrailer
 
 StaticAssertDecl(offsetof(FannPage, payload) == 64, "FannPage changed");
 StaticAssertDecl(sizeof(FannSegmentRef) == 56, "FannSegmentRef changed");
-StaticAssertDecl(offsetof(FannMeta, segments) == 120, "FannMeta changed");
+StaticAssertDecl(offsetof(FannMeta, segments) == 144, "FannMeta changed");
 StaticAssertDecl(sizeof(FannRow) == 8, "FannRow changed");
 StaticAssertDecl(sizeof(FannDictionaryItem) == 24, "dictionary changed");
 StaticAssertDecl(sizeof(FannSegmentTrailer) == 200, "trailer changed");

@@ -11,7 +11,8 @@
 
 #include "store/page.h"
 
-#define FANN_NO_STATISTICS ((FannStatistics) {NAN, NAN, NAN, NAN, NAN})
+#define FANN_NO_STATISTICS \
+	((FannStatistics) {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN})
 
 static inline size_t
 fann_meta_size(const FannMeta *meta)

@@ -21,6 +21,13 @@ typedef enum FannTermKind
 } FannTermKind;
 
 #define FANN_TERM_HASH_BITS 61
+#define FANN_TERM_HASHES	(UINT64CONST(1) << FANN_TERM_HASH_BITS)
+
+static inline uint64
+fann_term_hash(FannTerm term)
+{
+	return term % FANN_TERM_HASHES;
+}
 
 static inline FannTermKind
 fann_term_kind(FannTerm term)

@@ -18,7 +18,7 @@ LOWER, CHECKSUM, KIND, OWNER, ORDINAL, NEXT, PAYLOAD = 12, 24, 28, 32, 40, 44, 6
 PAYLOAD_SIZE = PAGE - PAYLOAD
 # Offsets in the metapage.
 VERSION, NEXT_ID, DRAFTS, TAIL_FIRST, NSEGMENTS, SEGMENTS = (
-    PAYLOAD + offset for offset in (4, 16, 24, 48, 112, 120)
+    PAYLOAD + offset for offset in (4, 16, 24, 48, 136, 144)
 )
 DRAFT_NAMES = ("minor", "major", "side")
 SEGMENT_REF = struct.Struct("=" + "Q8x" * 3 + "8x")
