@@ -125,15 +125,20 @@ def settings(conn: Connection, changes: Mapping[str, object]) -> Iterator[None]:
                 conn.execute(change, [name, setting])
 
 
+def scan_count(conn: Connection) -> int:
+    """Within a transaction, this grows with each search of an index of ours."""
+    count = """SELECT coalesce(sum(pg_stat_get_xact_numscans(c.oid)), 0)
+               FROM pg_class c JOIN pg_am am ON am.oid = c.relam WHERE amname ^@ 'fann'"""
+    return int(value(conn, count))
+
+
 @contextlib.contextmanager
 def scanning(conn: Connection, expected: bool = True) -> Iterator[None]:
     """A transaction that fails the test unless it searches an index of ours (or if it does)."""
-    count = """SELECT coalesce(sum(pg_stat_get_xact_numscans(c.oid)), 0)
-               FROM pg_class c JOIN pg_am am ON am.oid = c.relam WHERE amname ^@ 'fann'"""
     with conn.transaction():
-        before = value(conn, count)
+        before = scan_count(conn)
         yield
-        ran = value(conn, count) > before
+        ran = scan_count(conn) > before
         assert ran == expected, f"our scan {'ran' if ran else 'did not run'}"
 
 
