@@ -14,9 +14,9 @@
  */
 #include "postgres.h"
 
-#include "port/pg_bitutils.h"
-
+#include "engine/beam.h"
 #include "engine/cells.h"
+#include "engine/matches.h"
 
 /*
  * One cell often has many times the ten matches that calibration asks for, so
@@ -34,16 +34,7 @@
  */
 #define SHUNNED_SHARE 4
 
-/* An integer that sorts by score, and tells the position. */
-static inline uint64
-sort_key(float score, uint32 position)
-{
-	uint32 bits;
-
-	memcpy(&bits, &score, sizeof(bits));
-	bits ^= (uint32) ((int32) bits >> 31) | 0x80000000;
-	return (uint64) bits << 32 | position;
-}
+#define NO_CELL PG_UINT16_MAX
 
 /* A tournament: node i holds the least of nodes 2i and 2i + 1. */
 static uint64 *
@@ -52,7 +43,7 @@ build_tournament(const float *scores, uint32 count)
 	uint64 *nodes = palloc_array(uint64, 2 * (size_t) count);
 
 	for (uint32 i = 0; i < count; i++)
-		nodes[count + i] = sort_key(scores[i], i);
+		nodes[count + i] = fann_hit(scores[i], i);
 	for (size_t i = count - 1; i > 0; i--)
 		nodes[i] = Min(nodes[2 * i], nodes[2 * i + 1]);
 	return nodes;
@@ -79,18 +70,15 @@ fann_count_cell_matches(const FannSearch *search, uint32 cell, uint32 most)
 {
 	uint32 from = search->segment->cell_starts[cell];
 	uint32 end = search->segment->cell_starts[cell + 1];
-	uint32 rows[64];
-	uint32 total = 0;
+	uint32 held_out = search->held_out;
+	uint32 count;
 
-	while (total < most && from < end)
-	{
-		uint32 count = fann_rowset_read(&search->matches, &from, end, rows,
-										Min(most - total, lengthof(rows)));
-
-		for (uint32 i = 0; i < count; i++)
-			total += rows[i] != search->held_out;
-	}
-	return total;
+	fann_prepare_matches(search, from, end);
+	count = fann_rowset_count(&search->matches, from, end,
+							  Min(most, end - from) + 1);
+	if (held_out >= from && held_out < end)
+		count -= fann_rowset_count(&search->matches, held_out, held_out + 1, 1);
+	return Min(count, most);
 }
 
 static bool
@@ -106,56 +94,68 @@ is_hollow(const FannSegment *segment, uint32 cell)
 	return dead * HOLLOW_SHARE > end - from && dead < end - from;
 }
 
+/* Leave out the cells that turned out to have no match, which have no number.
+ */
+static void
+drop_empty_cells(FannCells *cells)
+{
+	FannCells kept = *cells;
+
+	kept.count = 0;
+	for (uint32 i = 0; i < cells->count; i++)
+	{
+		kept.first = i == cells->first ? kept.count : kept.first;
+		kept.last = i == cells->last ? kept.count : kept.last;
+		kept.numbers[kept.count] = cells->numbers[i];
+		kept.scores[kept.count] = cells->scores[i];
+		kept.count += cells->numbers[i] != NO_CELL;
+	}
+	*cells = kept;
+}
+
 static void
 take_nearest(const FannSearch *search, FannCells *cells, uint32 k)
 {
 	uint64 *tournament = build_tournament(cells->scores, cells->count);
 	uint32	missing =
 		k + SPARE_MATCHES * (Max(k, FANN_CALIBRATED_K) - FANN_CALIBRATED_K);
+	uint32 tried = 0;
 
-	cells->first = (uint32) tournament[1];
-	for (uint32 taken = 0; missing > 0 && taken < cells->count; taken++)
+	for (; missing > 0 && tried < cells->count; tried++)
 	{
-		uint16 cell;
+		uint32 position = take_winner(tournament, cells->count);
+		uint16 cell = cells->numbers[position];
+		uint32 found = fann_count_cell_matches(search, cell, missing);
 
-		cells->last = take_winner(tournament, cells->count);
-		cell = cells->numbers[cells->last];
+		if (found == 0)
+		{
+			cells->numbers[position] = NO_CELL;
+			continue;
+		}
+		if (cells->nnearest++ == 0)
+			cells->first = position;
+		cells->last = position;
 		cells->ranks[cell] = FANN_CELL_NEAREST;
 		cells->hollow |= is_hollow(search->segment, cell);
-		missing -= fann_count_cell_matches(search, cell, missing);
+		missing -= found;
 	}
+	if (cells->nnearest < tried)
+		drop_empty_cells(cells);
 }
 
 static void
 list_cells_with_matches(const FannSearch *search, FannCells *cells)
 {
-	const FannRowSet *matches = &search->matches;
-	const uint32	 *starts = search->segment->cell_starts;
-	uint32			  ncells = search->segment->trailer.ncells;
-	uint16			 *numbers = palloc_array(uint16, ncells);
-	uint32			  count = 0;
-	uint32			  next = 0;
+	const uint64 *bits = fann_cells_with_matches(search);
+	uint32		  ncells = search->segment->trailer.ncells;
+	uint16		 *numbers = palloc_array(uint16, ncells);
+	uint32		  count = 0;
 
-	for (uint32 cell = 0; cell < ncells; cell++)
+	for (uint32 base = 0; base < ncells; base += 64)
 	{
-		uint32 end = starts[cell + 1];
-		bool   any = false;
-
-		if (matches->bits)
-		{
-			for (uint32 row = starts[cell]; row < end && !any;
-				 row = (row | 63) + 1)
-				any = (matches->bits[row / 64] & fann_bit_range(row, end)) != 0;
-		}
-		else if (matches->rows)
-		{
-			for (; next < matches->count && matches->rows[next] < end; next++)
-				any = true;
-		}
-		else
-			any = matches->count > 0 && starts[cell] < end;
-		numbers[count] = cell;
-		count += any;
+		for (uint64 word = bits[base / 64] & fann_bit_range(base, ncells);
+			 word != 0; word &= word - 1)
+			numbers[count++] = base + pg_rightmost_one_pos64(word);
 	}
 	cells->count = count;
 	cells->numbers = numbers;
@@ -204,11 +204,11 @@ measure_gaps(const FannSearch *search, const FannCells *cells, float from)
 	return gaps;
 }
 
-/* Rank the skipped cells that are within reach.  Are there any? */
-static bool
+/* Rank the skipped cells that are within reach, and count them. */
+static uint32
 take_within_reach(FannCells cells, FannCellRank rank)
 {
-	bool any = false;
+	uint32 count = 0;
 
 	for (uint32 i = 0; i < cells.count; i++)
 	{
@@ -217,9 +217,9 @@ take_within_reach(FannCells cells, FannCellRank rank)
 					   (cells.ranks[cell] == FANN_CELL_SKIPPED);
 
 		cells.ranks[cell] |= taken * rank;
-		any |= taken;
+		count += taken;
 	}
-	return any;
+	return count;
 }
 
 /*
@@ -240,7 +240,8 @@ fann_survey_cells(FannSearch *search, uint32 k)
 	cells->ranks = palloc0_array(uint8, search->segment->trailer.ncells);
 	score_centroids(search, cells);
 	take_nearest(search, cells, k);
-	cells->gaps = measure_gaps(search, cells, cells->scores[cells->last]);
+	if (cells->count > 0)
+		cells->gaps = measure_gaps(search, cells, cells->scores[cells->last]);
 	return cells;
 }
 
@@ -251,7 +252,7 @@ fann_rank_cells(FannSearch *search, float reach)
 	FannCells cells = *fann_survey_cells(search, search->best->uppers.k);
 
 	cells.reach = reach;
-	take_within_reach(cells, FANN_CELL_NEAR);
+	cells.nnear = take_within_reach(cells, FANN_CELL_NEAR);
 	return cells;
 }
 
@@ -275,7 +276,7 @@ fann_rank_farther_cells(const FannSearch *search, FannCells *cells)
 	cells->reach = Max(cells->reach, FARTHER_REACH);
 	cells->gaps =
 		measure_gaps(search, cells, Max(from, cells->scores[cells->last]));
-	return take_within_reach(*cells, FANN_CELL_FARTHER);
+	return take_within_reach(*cells, FANN_CELL_FARTHER) > 0;
 }
 
 FannHome

@@ -15,7 +15,7 @@ typedef enum FannCellRank
 	FANN_CELL_FARTHER, /* near, given how far the matches turned out to be */
 } FannCellRank;
 
-/* The cells that have ranked matches. */
+/* The cells that have ranked matches, and if those are deferred, maybe more. */
 typedef struct FannCells
 {
 	uint32	count;
@@ -25,6 +25,8 @@ typedef struct FannCells
 	uint8  *ranks; /* a FannCellRank, by cell number */
 	uint32	first; /* positions of the first and the last of the nearest */
 	uint32	last;
+	uint32	nnearest;
+	uint32	nnear;
 	bool	hollow; /* VACUUM has emptied much of one of those */
 	float	reach;	/* if infinite, no cell is skipped */
 } FannCells;

@@ -63,6 +63,8 @@ typedef struct FannSearch
 	FannTopK *best;		/* may hold rows from elsewhere already */
 	FannWork *work;
 
+	const FannJoin *join; /* the filter, if it is no more than that */
+	uint64 *deferred;	  /* the matches' bits, if unfinished; see matches.c */
 	const struct FannCells *survey; /* if made already; see cells.h */
 } FannSearch;
 
@@ -101,6 +103,9 @@ typedef struct FannEngine
 	 * effort misses too little to need calibrating, whatever the data.
 	 */
 	int thorough_effort;
+
+	/* It can search deferred matches. */
+	bool prepares_matches;
 
 	const FannOption *options;
 	int				  noptions;

@@ -7,11 +7,23 @@
  */
 #include "postgres.h"
 
-#include "engine/engine.h"
+#include "engine/matches.h"
 
 /* Enough cache misses in flight to hide the latency of one. */
 #define PREFETCH_BYTES 4096
 #define ROWS_PER_BATCH 512
+#define ROWS_PER_READ  256
+
+static void
+read_rows(const FannSegment *segment, const uint32 *rows, uint32 count)
+{
+	uint64 offsets[ROWS_PER_READ];
+
+	for (uint32 i = 0; i < count; i++)
+		offsets[i] = fann_row_offset(segment, rows[i]);
+	fann_file_read_batch(segment->file, offsets, count,
+						 fann_row_size(segment->space.dims));
+}
 
 /* Score rows of the segment, and offer them. */
 void
@@ -27,6 +39,11 @@ fann_offer_rows(FannSearch *search, const uint32 *rows, uint32 count)
 	{
 		const FannRow *row;
 
+		if (i % ROWS_PER_READ == 0)
+		{
+			fann_reader_release(&reader);
+			read_rows(segment, rows + i, Min(count - i, ROWS_PER_READ));
+		}
 		while (prefetched < Min(count, i + ahead + 1))
 			fann_prefetch_row(segment, rows[prefetched++]);
 		if (rows[i] == search->held_out)
@@ -47,6 +64,7 @@ offer_matches(FannSearch *search, uint32 from, uint32 end)
 	uint32 rows[ROWS_PER_BATCH];
 	uint32 count;
 
+	fann_prepare_matches(search, from, end);
 	while ((count = fann_rowset_read(&search->matches, &from, end, rows,
 									 lengthof(rows))) > 0)
 		fann_offer_rows(search, rows, count);
@@ -110,6 +128,8 @@ fann_search_segment(const FannEngine *engine, FannSearch *search)
 	const void				 *state;
 	bool					  finished = true;
 
+	if (!engine->prepares_matches)
+		fann_complete_matches(search);
 	if (search->matches.count == 0)
 		return true;
 	if (search->query->kind != FANN_ROW_RANKED)

@@ -230,20 +230,13 @@ compare_hits(const void *a, const void *b)
 	return pg_cmp_u64(*(const FannHit *) a, *(const FannHit *) b);
 }
 
-static int
-compare_rows(const void *a, const void *b)
-{
-	return pg_cmp_u32(*(const uint32 *) a, *(const uint32 *) b);
-}
-
 /* The rows must be sorted. */
 static bool
 is_among_rows(const FannWalk *walk, FannHit hit)
 {
 	uint32 row = fann_hit_node(hit);
 
-	return bsearch(&row, walk->rows, walk->nrows, sizeof(uint32),
-				   compare_rows) != NULL;
+	return fann_has_row(walk->rows, walk->nrows, row);
 }
 
 /*

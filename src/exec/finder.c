@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "am/options.h"
+#include "engine/matches.h"
 #include "engine/sieve_workload.h"
 #include "exec/finder.h"
 #include "router/rule.h"
@@ -111,7 +112,7 @@ plan_segment(FannFinder *finder, SearchPlan *plan, int position)
 							.effort_is_forced = fann_forced_effort > 0,
 							.held_out = FANN_NO_ROW,
 							.work = &finder->stats.work};
-	search->matches = fann_filter_matches(search->filter, segment);
+	fann_find_matches(search);
 	if (segment->trailer.engines[FANN_SIEVE] != 0 && reported &&
 		!finder->only_routes && plan->target < 1)
 		fann_record_filter(source->index, source->filter,
@@ -129,7 +130,8 @@ plan_segment(FannFinder *finder, SearchPlan *plan, int position)
 	if (reported && finder->explains)
 		fann_list_candidates(segment, &request, &result->route,
 							 source->candidates);
-	plan->matches += search->matches.count;
+	plan->matches +=
+		finder->explains ? fann_count_matches(search) : search->matches.count;
 	plan->seconds += result->route.seconds;
 }
 

@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "portability/instr_time.h"
 
+#include "engine/matches.h"
 #include "router/trial.h"
 #include "store/posting.h"
 
@@ -166,17 +167,19 @@ absent_rows(const FannSegment *segment, const bool *emptied)
 static FannSearch
 begin_search(FannSegment *segment, const FannTrial *trial)
 {
+	FannSearch search = {.segment = segment,
+						 .query = &trial->query,
+						 .filter = trial->filter,
+						 .held_out = trial->row,
+						 .best = fann_topk_begin(trial->k, NULL),
+						 .work = palloc0_object(FannWork)};
+
 	CHECK_FOR_INTERRUPTS();
 	fann_limit_postings(segment);
 	if (trial->emptied)
 		segment->dead = absent_rows(segment, trial->emptied);
-	return (FannSearch) {.segment = segment,
-						 .query = &trial->query,
-						 .filter = trial->filter,
-						 .matches = fann_filter_matches(trial->filter, segment),
-						 .held_out = trial->row,
-						 .best = fann_topk_begin(trial->k, NULL),
-						 .work = palloc0_object(FannWork)};
+	fann_find_matches(&search);
+	return search;
 }
 
 static FannOutcome

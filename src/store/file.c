@@ -11,10 +11,34 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "storage/read_stream.h"
 
 #include "store/file.h"
 #include "store/hint.h"
 #include "store/meta.h"
+
+/* After a page was not where its hint said, reads are batched for so many pins.
+ */
+#define WARY_PINS 1024
+
+/* At most this many pages are read ahead, lest they evict each other. */
+#define MAX_BATCH_PAGES 256
+
+#if PG_VERSION_NUM >= 180000
+#define STREAM_FLAGS (READ_STREAM_FULL | READ_STREAM_USE_BATCHING)
+#else
+#define STREAM_FLAGS READ_STREAM_FULL
+#endif
+
+typedef struct Batch
+{
+	FannFile *file;
+	uint32	  count;
+	uint32	  next;
+	uint32	  ordinals[MAX_BATCH_PAGES];
+} Batch;
+
+Buffer fann_hints[FANN_NHINTS];
 
 static const PGAlignedBlock zero_page;
 
@@ -130,13 +154,15 @@ block_of(const FannFile *file, uint32 ordinal)
 static Buffer
 lock_data_page(FannFile *file, uint32 ordinal)
 {
-	Buffer no_hint = InvalidBuffer;
-	Buffer buffer;
+	Buffer *hint = fann_hint(file->ref.id, ordinal);
+	Buffer	expected = *hint;
+	Buffer	buffer;
 
 	if (file->overtaken)
 		return InvalidBuffer;
-	buffer = fann_pin_hinted(file->index, block_of(file, ordinal),
-							 file->hints ? &file->hints[ordinal] : &no_hint);
+	buffer = fann_pin_hinted(file->index, block_of(file, ordinal), hint);
+	file->wariness =
+		buffer != expected ? WARY_PINS : file->wariness - (file->wariness > 0);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	return stamp_matches(file, buffer, FANN_PAGE_DATA, ordinal) ? buffer :
 																  InvalidBuffer;
@@ -152,13 +178,13 @@ fann_file_open(Relation index, const FannFileRef *ref, bool restartable)
 	file->index = index;
 	file->ref = *ref;
 	file->restartable = restartable;
+	file->wariness = WARY_PINS;
 	read_map(file);
 	if (file->overtaken)
 		return file;
 	if (!map_is_valid(file))
 		fann_file_damaged(file, "an invalid map");
 
-	file->hints = palloc0_array(Buffer, ref->npages);
 	last = lock_data_page(file, ref->npages - 1);
 	if (BufferIsValid(last))
 	{
@@ -269,6 +295,7 @@ fann_file_read(FannFile *file, uint64 offset, size_t length, void *destination)
 {
 	FannReader reader = fann_reader(file);
 
+	fann_file_read_ahead(file, offset, length);
 	fann_reader_copy(&reader, offset, length, destination, true);
 	fann_reader_release(&reader);
 }
@@ -293,14 +320,78 @@ fann_file_prefetch(const FannFile *file, uint64 offset, size_t length)
 	uint64 ordinal = offset / FANN_PAYLOAD_SIZE;
 	size_t within = offset % FANN_PAYLOAD_SIZE;
 
-	if (file->hints == NULL || ordinal >= file->ref.npages)
-		return;
-	fann_prefetch_hinted(file->hints[ordinal],
+	fann_prefetch_hinted(*fann_hint(file->ref.id, ordinal),
 						 offsetof(FannPage, payload) + within, length);
-	if (within + length > FANN_PAYLOAD_SIZE && ordinal + 1 < file->ref.npages)
-		fann_prefetch_hinted(file->hints[ordinal + 1],
+	if (within + length > FANN_PAYLOAD_SIZE)
+		fann_prefetch_hinted(*fann_hint(file->ref.id, ordinal + 1),
 							 offsetof(FannPage, payload),
 							 within + length - FANN_PAYLOAD_SIZE);
+}
+
+static BlockNumber
+next_block(ReadStream *stream, void *arg, void *per_buffer_data)
+{
+	Batch *batch = arg;
+
+	if (batch->next == batch->count)
+		return InvalidBlockNumber;
+	return block_of(batch->file, batch->ordinals[batch->next++]);
+}
+
+/* Add the pages of some bytes, unless they seem to be in shared buffers. */
+static void
+add_to_batch(Batch *batch, uint64 offset, size_t length)
+{
+	const FannFile *file = batch->file;
+
+	for (uint64 ordinal = offset / FANN_PAYLOAD_SIZE;
+		 ordinal * FANN_PAYLOAD_SIZE < offset + length &&
+		 ordinal < file->ref.npages && batch->count < MAX_BATCH_PAGES;
+		 ordinal++)
+	{
+		if ((batch->count == 0 ||
+			 batch->ordinals[batch->count - 1] != ordinal) &&
+			!fann_hint_is_good(file->index, block_of(file, ordinal),
+							   *fann_hint(file->ref.id, ordinal)))
+			batch->ordinals[batch->count++] = ordinal;
+	}
+}
+
+/*
+ * Bring the pages of several ranges of bytes into shared buffers, with the
+ * reads combined and overlapped.  Hold no buffer lock.
+ */
+void
+fann_file_read_batch(FannFile *file, const uint64 *offsets, uint32 count,
+					 size_t length)
+{
+	Batch		batch;
+	ReadStream *stream;
+
+	if (file->wariness == 0 || file->overtaken)
+		return;
+	batch.file = file;
+	batch.count = batch.next = 0;
+	for (uint32 i = 0; i < count; i++)
+		add_to_batch(&batch, offsets[i], length);
+	if (batch.count < 2)
+		return;
+
+	file->wariness = WARY_PINS;
+	stream = read_stream_begin_relation(STREAM_FLAGS, NULL, file->index,
+										MAIN_FORKNUM, next_block, &batch, 0);
+	for (uint32 i = 0; i < batch.count; i++)
+		ReleaseBuffer(*fann_hint(file->ref.id, batch.ordinals[i]) =
+						  read_stream_next_buffer(stream, NULL));
+	read_stream_end(stream);
+}
+
+/* Likewise for one range. */
+void
+fann_file_read_ahead(FannFile *file, uint64 offset, size_t length)
+{
+	if (length > fann_rest_of_page(offset))
+		fann_file_read_batch(file, &offset, 1, length);
 }
 
 void

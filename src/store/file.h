@@ -9,15 +9,15 @@
 
 typedef struct FannFile
 {
-	Relation	 index;
-	FannFileRef	 ref;
-	uint64		 size;
-	FannExtent	*extents;
-	uint32		 nextents;
-	uint32		 nmaps;
-	BlockNumber *maps;
-	Buffer		*hints; /* where each page was last seen; NULL while a draft */
+	Relation		index;
+	FannFileRef		ref;
+	uint64			size;
+	FannExtent	   *extents;
+	uint32			nextents;
+	uint32			nmaps;
+	BlockNumber	   *maps;
 	const FannPage *unwritten;	 /* a draft's last page */
+	uint32			wariness;	 /* pins to go until we trust the hints again */
 	bool			restartable; /* set overtaken, rather than raise an error */
 	bool			overtaken; /* pages were reused, and have read as zeroes */
 } FannFile;
@@ -48,9 +48,19 @@ extern void *fann_file_load(FannFile *file, uint64 offset, uint64 count,
 							size_t item_size);
 extern void fann_file_prefetch(const FannFile *file, uint64 offset,
 							   size_t length);
+extern void fann_file_read_ahead(FannFile *file, uint64 offset, size_t length);
+extern void fann_file_read_batch(FannFile *file, const uint64 *offsets,
+								 uint32 count, size_t length);
 extern void fann_file_each_block(const FannFile *file,
 								 void (*visit)(BlockNumber block, void *arg),
 								 void *arg);
+
+/* Up to this many bytes can be peeked at without being copied. */
+static inline size_t
+fann_rest_of_page(uint64 offset)
+{
+	return FANN_PAYLOAD_SIZE - offset % FANN_PAYLOAD_SIZE;
+}
 
 static inline FannReader
 fann_reader(FannFile *file)

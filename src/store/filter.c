@@ -186,6 +186,23 @@ match_subset(const FannFilter *filter, FannSegment *segment)
 	return fann_rowset_from_bits(nrows, bits);
 }
 
+static FannJoin *
+join_terms(const FannFilter *filter, FannSegment *segment)
+{
+	return fann_join(segment, filter->kind == FANN_FILTER_OR, filter->terms,
+					 filter->nterms);
+}
+
+/* NULL unless the filter is an AND or OR of terms alone. */
+FannJoin *
+fann_filter_join(const FannFilter *filter, FannSegment *segment)
+{
+	if ((filter->kind != FANN_FILTER_AND && filter->kind != FANN_FILTER_OR) ||
+		filter->children != NIL)
+		return NULL;
+	return join_terms(filter, segment);
+}
+
 static FannRowSet
 match(const FannFilter *filter, FannSegment *segment)
 {
@@ -198,32 +215,17 @@ match(const FannFilter *filter, FannSegment *segment)
 	if (filter->kind == FANN_FILTER_SUBSET)
 		return match_subset(filter, segment);
 
-	sets = palloc_array(FannRowSet,
-						filter->nterms + list_length(filter->children));
-	for (int i = 0; i < filter->nterms; i++)
+	if (filter->kind == FANN_FILTER_AND)
 	{
-		CHECK_FOR_INTERRUPTS();
-		sets[nsets++] = fann_posting(segment, filter->terms[i]);
+		foreach_ptr(FannFilter, child, filter->children)
+			result = fann_rowset_intersect(result, match(child, segment));
+		return fann_join_intersect(join_terms(filter, segment), result);
 	}
+	sets = palloc_array(FannRowSet, 1 + list_length(filter->children));
+	sets[nsets++] = fann_join_rows(join_terms(filter, segment));
 	foreach_ptr(FannFilter, child, filter->children)
 		sets[nsets++] = match(child, segment);
-	if (filter->kind == FANN_FILTER_OR)
-		return fann_rowset_unite(nrows, sets, nsets);
-
-	/* Starting with the smallest keeps every step small. */
-	for (int i = 0; i < nsets; i++)
-	{
-		if (sets[i].count < result.count)
-		{
-			FannRowSet larger = result;
-
-			result = sets[i];
-			sets[i] = larger;
-		}
-	}
-	for (int i = 0; i < nsets; i++)
-		result = fann_rowset_intersect(result, sets[i]);
-	return result;
+	return fann_rowset_unite(nrows, sets, nsets);
 }
 
 /* The live rows that pass, which may share memory with cached postings. */

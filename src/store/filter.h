@@ -9,8 +9,7 @@
 
 #include "nodes/pg_list.h"
 
-#include "store/rowset.h"
-#include "store/segment.h"
+#include "store/join.h"
 
 typedef enum FannFilterKind
 {
@@ -37,6 +36,8 @@ extern FannFilter *fann_filter_combine(FannFilterKind kind, List *filters);
 
 extern bool fann_filter_passes(const FannFilter *filter,
 							   const FannEntry	*entry);
+extern FannJoin *fann_filter_join(const FannFilter *filter,
+								  FannSegment	   *segment);
 extern FannRowSet fann_filter_matches(const FannFilter *filter,
 									  FannSegment	   *segment);
 

@@ -168,12 +168,12 @@ typedef struct FannEntry
 typedef struct FannDictionaryItem
 {
 	FannTerm term;
-	uint64	 posting; /* a portable Roaring bitmap's offset, or the only row */
+	uint64	 posting; /* its offset, or the only row; see posting.h */
 	uint32	 size;
 	uint32	 count;
 } FannDictionaryItem;
 
-#define FANN_ITEMS_PER_FENCE 64
+#define FANN_ITEMS_PER_FENCE 128
 #define FANN_ROWS_PER_MARK	 64
 
 /*
@@ -192,7 +192,7 @@ typedef struct FannSegmentTrailer
 	uint64 radii; /* by cell: the RMS distance of its rows from the centroid */
 	uint64 term_marks; /* offset of every 64th row's term count and terms */
 	uint64 dictionary; /* by ascending term */
-	uint64 fences;	   /* every 64th term of the dictionary */
+	uint64 fences;	   /* every 128th term of the dictionary */
 	uint64 engines[FANN_MAX_ENGINES]; /* by engine id; 0 if not built */
 } FannSegmentTrailer;
 

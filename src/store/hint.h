@@ -19,6 +19,33 @@
  */
 #define FANN_PINS_PER_LOOKUP 31
 
+/* Enough for 8 GB of pages.  Only the part that is used takes memory. */
+#define FANN_NHINTS (1 << 20)
+
+extern Buffer fann_hints[FANN_NHINTS];
+
+/* Owners' pages may collide, which only costs time. */
+static inline Buffer *
+fann_hint(uint64 owner, uint32 page)
+{
+	uint32 start = (owner * UINT64CONST(0x9E3779B97F4A7C15)) >> 44;
+
+	return &fann_hints[(start + page) % FANN_NHINTS];
+}
+
+/* Only a guess, since it takes no lock. */
+static inline bool
+fann_hint_is_good(Relation relation, BlockNumber block, Buffer hint)
+{
+	const BufferTag *tag;
+
+	if (hint <= InvalidBuffer)
+		return BufferIsLocal(hint);
+	tag = &GetBufferDescriptor(hint - 1)->tag;
+	return tag->blockNum == block &&
+		   BufTagGetRelNumber(tag) == relation->rd_locator.relNumber;
+}
+
 /* Like ReadBuffer(), and sets the hint, which may have been anything. */
 static inline Buffer
 fann_pin_hinted(Relation relation, BlockNumber block, Buffer *hint)

@@ -12,22 +12,23 @@
 #include "port/pg_bswap.h"
 #include "utils/memutils.h"
 
+#include "store/fences.h"
 #include "store/posting.h"
-#include "store/term.h"
 
 #define MAX_POSTING_BYTES ((Size) 32 * 1024 * 1024)
 
 typedef struct CachedPosting
 {
-	FannTerm   term;
-	FannRowSet set;
-	char	   status;
+	FannDictionaryItem item;  /* its count is 0 if no row has the term */
+	FannRowSet		   set;	  /* its universe is 0 until it is read */
+	const uint64	  *cells; /* NULL likewise */
+	char			   status;
 } CachedPosting;
 
 #define SH_PREFIX				postings
 #define SH_ELEMENT_TYPE			CachedPosting
 #define SH_KEY_TYPE				FannTerm
-#define SH_KEY					term
+#define SH_KEY					item.term
 #define SH_HASH_KEY(table, key) ((uint32) (key))
 #define SH_EQUAL(table, a, b)	((a) == (b))
 #define SH_SCOPE				static inline
@@ -38,11 +39,13 @@ typedef struct CachedPosting
 /* Writing: the term under way, and where its predecessors went. */
 typedef struct PostingWriter
 {
-	FannWriter		  *writer;
-	FannDictionaryItem item;
-	uint32			  *rows;
-	char			  *bytes;
-	FannSpool		  *items;
+	FannWriter				 *writer;
+	const FannSegmentTrailer *trailer;
+	const uint32			 *cell_starts;
+	FannDictionaryItem		  item;
+	uint32					 *rows;
+	char					 *bytes;
+	FannSpool				 *items;
 } PostingWriter;
 
 static void
@@ -58,6 +61,12 @@ max_posting_size(uint32 nrows)
 	return ((size_t) nrows / 65536 + 1) * (8192 + 16) + 16;
 }
 
+static size_t
+bits_size(uint32 nbits)
+{
+	return fann_bit_words(nbits) * sizeof(uint64);
+}
+
 /* Note a row under each of its terms, in a sorted spool. */
 void
 fann_spool_postings(FannSpool *pairs, const FannEntry *entry, uint32 row)
@@ -69,12 +78,29 @@ fann_spool_postings(FannSpool *pairs, const FannEntry *entry, uint32 row)
 }
 
 static void
+write_plain(PostingWriter *state)
+{
+	uint32	   ncells = state->trailer->ncells;
+	FannRowSet set = {state->trailer->nrows, state->item.count, state->rows};
+	uint64	  *cells = fann_rowset_cells(&set, state->cell_starts, ncells);
+
+	memset(state->bytes, 0, bits_size(set.universe));
+	fann_rowset_add_to_bits(set, 0, set.universe, (uint64 *) state->bytes);
+	state->item.posting = fann_write_section(state->writer, state->bytes,
+											 bits_size(set.universe));
+	fann_write(state->writer, cells, bits_size(ncells));
+	pfree(cells);
+}
+
+static void
 write_posting(PostingWriter *state)
 {
 	FannDictionaryItem *item = &state->item;
 
 	if (item->count == 1)
 		item->posting = state->rows[0];
+	else if (fann_posting_is_plain(state->trailer->nrows, item->count))
+		write_plain(state);
 	else
 	{
 		roaring_bitmap_t *bitmap = roaring_bitmap_create();
@@ -97,10 +123,12 @@ void
 fann_write_postings(FannWriter *writer, FannSpool *pairs, int kilobytes,
 					FannSegmentTrailer *trailer)
 {
-	PostingWriter  state = {.writer = writer};
+	PostingWriter  state = {.writer = writer, .trailer = trailer};
 	FannRecord	   record;
 	StringInfoData fences;
 
+	state.cell_starts = fann_file_load(&writer->file, trailer->cell_starts,
+									   trailer->ncells + 1, sizeof(uint32));
 	state.rows = palloc_array(uint32, trailer->nrows);
 	state.bytes = palloc(max_posting_size(trailer->nrows));
 	state.items = fann_spool_begin(FANN_SPOOL_ARRIVAL, kilobytes);
@@ -173,14 +201,78 @@ decode_posting(const char *bytes, const FannDictionaryItem *item, uint32 nrows,
 	return true;
 }
 
+static bool
+item_is_valid(const FannSegment *segment, const FannDictionaryItem *item)
+{
+	uint32 nrows = segment->trailer.nrows;
+
+	if (item->count <= 1)
+		return item->count == 1 && item->posting < nrows;
+	if (fann_posting_is_plain(nrows, item->count))
+		return item->count <= nrows && item->posting % sizeof(uint64) == 0;
+	return item->count <= nrows && item->size <= max_posting_size(nrows);
+}
+
+static const uint64 *
+read_plain_cells(const FannSegment *segment, const FannDictionaryItem *item)
+{
+	uint64 *cells = fann_new_bits(segment->trailer.ncells);
+
+	fann_file_read(segment->file,
+				   item->posting + bits_size(segment->trailer.nrows),
+				   bits_size(segment->trailer.ncells), cells);
+	return cells;
+}
+
+/* This and the next return false for nonsense. */
+static bool
+read_plain(const FannSegment *segment, const FannDictionaryItem *item,
+		   FannRowSet *set)
+{
+	uint32		  nrows = segment->trailer.nrows;
+	uint32		  ncells = segment->trailer.ncells;
+	uint64		 *bits = palloc(bits_size(nrows));
+	const uint64 *stored = read_plain_cells(segment, item);
+	uint64		 *cells;
+	bool		  valid;
+
+	fann_file_read(segment->file, item->posting, bits_size(nrows), bits);
+	*set = fann_rowset_from_bits(nrows, bits);
+	cells = fann_rowset_cells(set, segment->cell_starts, ncells);
+	valid = set->count == item->count &&
+			bits[(nrows - 1) / 64] >> ((nrows - 1) % 64) <= 1 &&
+			memcmp(cells, stored, bits_size(ncells)) == 0;
+	pfree(cells);
+	pfree(unconstify(uint64 *, stored));
+	return valid;
+}
+
+static bool
+read_roaring(const FannSegment *segment, const FannDictionaryItem *item,
+			 FannRowSet *set)
+{
+	char   *bytes = palloc(item->size);
+	uint32 *rows = NULL;
+	uint64 *bits = NULL;
+	bool	valid;
+
+	if (fann_rowset_is_dense(set->universe, item->count))
+		set->bits = bits = fann_new_bits(set->universe);
+	else
+		set->rows = rows = palloc_array(uint32, item->count);
+	fann_file_read(segment->file, item->posting, item->size, bytes);
+	valid = decode_posting(bytes, item, set->universe, rows, bits);
+	pfree(bytes);
+	return valid;
+}
+
 /* The rows of a dictionary item, dead ones included, in new memory. */
 FannRowSet
 fann_read_posting(const FannSegment *segment, const FannDictionaryItem *item)
 {
 	uint32	   nrows = segment->trailer.nrows;
 	FannRowSet set = {.universe = nrows, .count = item->count};
-	bool	   valid = item->count > 0 && item->count <= nrows &&
-					   item->size <= max_posting_size(nrows);
+	bool	   valid = item_is_valid(segment, item);
 
 	if (valid && item->count == 1)
 	{
@@ -188,64 +280,24 @@ fann_read_posting(const FannSegment *segment, const FannDictionaryItem *item)
 
 		*rows = item->posting;
 		set.rows = rows;
-		valid = item->posting < nrows;
 	}
+	else if (valid && fann_posting_is_plain(nrows, item->count))
+		valid = read_plain(segment, item, &set);
 	else if (valid)
-	{
-		FannReader reader = fann_reader(segment->file);
-		char	  *bytes = palloc(item->size);
-		uint32	  *rows = NULL;
-		uint64	  *bits = NULL;
-
-		if (fann_rowset_is_dense(nrows, item->count))
-			set.bits = bits = fann_new_bits(nrows);
-		else
-			set.rows = rows = palloc_array(uint32, item->count);
-		fann_reader_copy(&reader, item->posting, item->size, bytes, true);
-		fann_reader_release(&reader);
-		valid = decode_posting(bytes, item, nrows, rows, bits);
-		pfree(bytes);
-	}
+		valid = read_roaring(segment, item, &set);
 	if (valid)
 		return set;
 	fann_file_damaged(segment->file, "an invalid posting");
 	return fann_no_rows(nrows);
 }
 
-static bool
-find_item(const FannSegment *segment, FannTerm term, FannDictionaryItem *item)
+/* Valid until the next call. */
+static CachedPosting *
+find_posting(FannSegment *segment, FannTerm term)
 {
-	uint64 nterms = segment->trailer.nterms;
-	uint32 nfences = (nterms + FANN_ITEMS_PER_FENCE - 1) / FANN_ITEMS_PER_FENCE;
-	uint64 high = (uint64) fann_find_term(segment->fences, nfences, term + 1) *
-				  FANN_ITEMS_PER_FENCE;
-	uint64 low = high - Min(high, FANN_ITEMS_PER_FENCE);
-	FannReader reader = fann_reader(segment->file);
-	bool	   found = false;
-
-	high = Min(high, nterms);
-	while (low < high && !found)
-	{
-		uint64 middle = (low + high) / 2;
-
-		fann_reader_copy(&reader,
-						 segment->trailer.dictionary + middle * sizeof(*item),
-						 sizeof(*item), item, true);
-		found = item->term == term;
-		if (item->term < term)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	fann_reader_release(&reader);
-	return found;
-}
-
-/* The rows of a term, dead ones included, until fann_limit_postings(). */
-FannRowSet
-fann_posting(FannSegment *segment, FannTerm term)
-{
-	FannRowSet		   set = fann_no_rows(segment->trailer.nrows);
+	FannTermTable dictionary = {segment->trailer.dictionary,
+								segment->trailer.nterms,
+								sizeof(FannDictionaryItem), segment->fences};
 	FannDictionaryItem item;
 	CachedPosting	  *cached;
 	bool			   found;
@@ -256,17 +308,66 @@ fann_posting(FannSegment *segment, FannTerm term)
 	if (segment->postings == NULL)
 		segment->postings = postings_create(segment->posting_context, 16, NULL);
 	if ((cached = postings_lookup(segment->postings, term)) != NULL)
-		return cached->set;
+		return cached;
 
-	if (find_item(segment, term, &item))
+	found = fann_find_item(segment->file, dictionary, term, &item);
+	if (found && !(found = item_is_valid(segment, &item)))
+		fann_file_damaged(segment->file, "an invalid posting");
+	if (!found)
+		item = (FannDictionaryItem) {.term = term};
+	cached = postings_insert(segment->postings, term, &found);
+	cached->item = item;
+	cached->set = fann_no_rows(item.count == 0 ? segment->trailer.nrows : 0);
+	cached->cells = NULL;
+	return cached;
+}
+
+/* The count includes dead rows, and is 0 if the term is not there. */
+FannDictionaryItem
+fann_look_up_term(FannSegment *segment, FannTerm term)
+{
+	return find_posting(segment, term)->item;
+}
+
+/* The rows of a term, dead ones included. */
+FannRowSet
+fann_posting(FannSegment *segment, FannTerm term)
+{
+	CachedPosting *cached = find_posting(segment, term);
+
+	if (cached->set.universe == 0)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(segment->posting_context);
 
-		set = fann_read_posting(segment, &item);
+		cached->set = fann_read_posting(segment, &cached->item);
 		MemoryContextSwitchTo(caller);
 	}
-	postings_insert(segment->postings, term, &found)->set = set;
-	return set;
+	return cached->set;
+}
+
+/* A bit for each cell that has some of those rows.  Any past the last may be
+ * set. */
+const uint64 *
+fann_posting_cells(FannSegment *segment, FannTerm term)
+{
+	CachedPosting *cached = find_posting(segment, term);
+
+	if (cached->cells == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(segment->posting_context);
+
+		if (fann_posting_is_plain(segment->trailer.nrows, cached->item.count))
+			cached->cells = read_plain_cells(segment, &cached->item);
+		else
+		{
+			FannRowSet set = fann_posting(segment, term);
+
+			cached->cells = fann_rowset_cells(&set, segment->cell_starts,
+											  segment->trailer.ncells);
+		}
+		MemoryContextSwitchTo(caller);
+	}
+	return cached->cells;
 }
 
 /* Forget the postings if they have grown large. */

@@ -2,21 +2,27 @@
  * rowset.c
  *	  Combine sets of rows.
  *
- * Postings are Roaring bitmaps on disk, but CRoaring allocates with malloc()
- * and does not survive its failure.  Queries therefore work on plain arrays
- * and bitsets in memory contexts, which engines can also test in one load.
+ * Most postings are Roaring bitmaps on disk, but CRoaring allocates with
+ * malloc() and does not survive its failure.  Queries therefore work on plain
+ * arrays and bitsets in memory contexts, which engines can also test in one
+ * load.
  */
 #include "postgres.h"
 
 #include "common/int.h"
 #include "lib/qunique.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 
 #include "store/rowset.h"
 
 /* A union is sorted, not made of bits, if at most this share of the rows. */
 #define SORTED_UNION_SHARE 4096
+
+/* Looking a row up costs about as much as testing this many. */
+#define GALLOP_RATIO 16
+
+/* So many bits stay in the nearest cache. */
+#define WINDOW_ROWS (1 << 17)
 
 static bool
 is_full(const FannRowSet *set)
@@ -46,6 +52,27 @@ fann_sort_rows(uint32 *rows, uint32 count)
 	return qunique(rows, count, sizeof(uint32), compare_rows);
 }
 
+static uint32
+first_not_below(const uint32 *rows, uint32 count, uint32 row)
+{
+	const uint32 *low = rows;
+
+	if (count == 0)
+		return 0;
+	for (; count > 1; count -= count / 2)
+		low += low[count / 2 - 1] < row ? count / 2 : 0;
+	return (uint32) (low - rows) + (*low < row);
+}
+
+/* The rows must be ascending. */
+bool
+fann_has_row(const uint32 *rows, uint32 count, uint32 row)
+{
+	uint32 position = first_not_below(rows, count, row);
+
+	return position < count && rows[position] == row;
+}
+
 /* Bits past the universe must be clear. */
 FannRowSet
 fann_rowset_from_bits(uint32 universe, const uint64 *bits)
@@ -57,24 +84,27 @@ fann_rowset_from_bits(uint32 universe, const uint64 *bits)
 						 .bits = bits};
 }
 
-static void
-add_to_bits(FannRowSet set, uint64 *restrict bits)
+/* Set the bits of the members from a row up to end, and maybe their words'
+ * others. */
+void
+fann_rowset_add_to_bits(FannRowSet set, uint32 from, uint32 end,
+						uint64 *restrict bits)
 {
-	size_t nwords = fann_bit_words(set.universe);
-
 	if (set.bits)
 	{
-		for (size_t i = 0; i < nwords; i++)
+		for (size_t i = from / 64; i < fann_bit_words(end); i++)
 			bits[i] |= set.bits[i];
 	}
 	else if (is_full(&set))
 	{
-		memset(bits, 0xFF, nwords * sizeof(uint64));
-		bits[nwords - 1] >>= -set.universe % 64;
+		for (uint32 row = from; row < end; row = (row | 63) + 1)
+			bits[row / 64] |= fann_bit_range(row, end);
 	}
 	else
 	{
-		for (uint32 i = 0; i < set.count; i++)
+		for (uint32 i = from == 0 ? 0 :
+									first_not_below(set.rows, set.count, from);
+			 i < set.count && set.rows[i] < end; i++)
 			fann_set_bit(bits, set.rows[i]);
 	}
 }
@@ -87,28 +117,10 @@ fann_rowset_bits(FannRowSet *set)
 	{
 		uint64 *bits = fann_new_bits(set->universe);
 
-		add_to_bits(*set, bits);
+		fann_rowset_add_to_bits(*set, 0, set->universe, bits);
 		set->bits = bits;
 	}
 	return set->bits;
-}
-
-static uint32
-first_not_below(const FannRowSet *set, uint32 row)
-{
-	uint32 low = 0;
-	uint32 high = set->count;
-
-	while (low < high)
-	{
-		uint32 middle = (low + high) / 2;
-
-		if (set->rows[middle] < row)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
 }
 
 /* List members from *from up to end, and advance *from.  Returns how many. */
@@ -119,11 +131,9 @@ fann_rowset_read(const FannRowSet *set, uint32 *from, uint32 end, uint32 *rows,
 	uint32 count = 0;
 
 	Assert(end <= set->universe);
-	if (set->count == 0)
-		return 0;
 	if (set->rows)
 	{
-		for (uint32 i = first_not_below(set, *from);
+		for (uint32 i = first_not_below(set->rows, set->count, *from);
 			 i < set->count && set->rows[i] < end && count < max_rows; i++)
 			rows[count++] = set->rows[i];
 	}
@@ -132,20 +142,75 @@ fann_rowset_read(const FannRowSet *set, uint32 *from, uint32 end, uint32 *rows,
 		for (uint32 row = *from; row < end && count < max_rows; row++)
 			rows[count++] = row;
 	}
-	else
+	else if (set->bits)
 	{
-		for (uint32 row = *from; row < end && count < max_rows;)
-		{
-			uint64 word = set->bits[row / 64] >> (row % 64);
-
-			if (word == 0)
-				row = (row | 63) + 1;
-			else if ((row += pg_rightmost_one_pos64(word)) < end)
-				rows[count++] = row++;
-		}
+		for (uint32 row = *from;
+			 count < max_rows &&
+			 (row = fann_next_bit(set->bits, row, end)) < end;
+			 row++)
+			rows[count++] = row;
 	}
 	*from = count < max_rows ? end : rows[count - 1] + 1;
 	return count;
+}
+
+/* Count members from a row up to end, but maybe no further than enough. */
+uint32
+fann_rowset_count(const FannRowSet *set, uint32 from, uint32 end, uint32 enough)
+{
+	uint32 count = 0;
+
+	if (set->bits)
+	{
+		for (uint32 row = from; row < end && count < enough;
+			 row = (row | 63) + 1)
+			count +=
+				pg_popcount64(set->bits[row / 64] & fann_bit_range(row, end));
+	}
+	else if (is_full(set))
+		count = end - from;
+	else if (set->count > 0)
+	{
+		uint32 first = first_not_below(set->rows, set->count, from);
+
+		count = first_not_below(
+			set->rows + first, Min(set->count - first, Min(end - from, enough)),
+			end);
+	}
+	return count;
+}
+
+/* A bit per cell, which is set if the cell has a member. */
+uint64 *
+fann_rowset_cells(const FannRowSet *set, const uint32 *starts, uint32 ncells)
+{
+	uint64 *cells = fann_new_bits(ncells);
+	uint32	cell = 0;
+
+	if (set->count == 0)
+		return cells;
+	if (set->rows)
+	{
+		for (uint32 i = 0; i < set->count && set->rows[i] < starts[ncells]; i++)
+		{
+			/* Four at a time, since a branch per cell would be mispredicted. */
+			while (cell + 4 <= ncells && starts[cell + 4] <= set->rows[i])
+				cell += 4;
+			for (int step = 0; step < 3; step++)
+				cell += starts[cell + 1] <= set->rows[i];
+			fann_set_bit(cells, cell);
+		}
+		return cells;
+	}
+	for (; cell < ncells; cell++)
+	{
+		uint32 first = is_full(set) ? starts[cell] :
+									  fann_next_bit(set->bits, starts[cell],
+													starts[cell + 1]);
+
+		cells[cell / 64] |= (uint64) (first < starts[cell + 1]) << (cell % 64);
+	}
+	return cells;
 }
 
 /* The members of a set with rows whose bit is as wanted. */
@@ -185,23 +250,61 @@ select_members(FannRowSet set, const uint64 *other, bool wanted)
 	return fann_rowset_from_bits(set.universe, bits);
 }
 
+/* Look up each of few rows, in steps that double. */
 static FannRowSet
-intersect_rows(const FannRowSet *a, const FannRowSet *b)
+gallop(const FannRowSet *few, const FannRowSet *many)
 {
-	uint32 *rows = palloc_array(uint32, Min(a->count, b->count));
+	uint32 *rows = palloc_array(uint32, few->count);
 	uint32	count = 0;
+	uint32	low = 0;
 
-	for (uint32 i = 0, j = 0; i < a->count && j < b->count;)
+	for (uint32 i = 0; i < few->count && low < many->count; i++)
 	{
-		uint32 left = a->rows[i];
-		uint32 right = b->rows[j];
+		uint32 row = rows[count] = few->rows[i];
+		uint32 step = 16;
 
-		rows[count] = left;
-		count += left == right;
-		i += left <= right;
-		j += right <= left;
+		for (; step < many->count - low && many->rows[low + step] < row;
+			 step *= 2)
+			low += step;
+		low += first_not_below(many->rows + low, Min(step, many->count - low),
+							   row);
+		count += low < many->count && many->rows[low] == row;
 	}
-	return (FannRowSet) {.universe = a->universe, .count = count, .rows = rows};
+	return (FannRowSet) {
+		.universe = few->universe, .count = count, .rows = rows};
+}
+
+/*
+ * Mark one set's rows in a window of bits, and test the other's there.  Unlike
+ * the steps of a merge, these do not wait for each other.
+ */
+static FannRowSet
+intersect_rows(const FannRowSet *few, const FannRowSet *many)
+{
+	uint32 *rows;
+	uint32	count = 0;
+	uint64	window[WINDOW_ROWS / 64];
+
+	if (few->count < many->count / GALLOP_RATIO + few->universe / WINDOW_ROWS)
+		return gallop(few, many);
+	rows = palloc_array(uint32, few->count + 1);
+	for (uint32 i = 0, j = 0; i < few->count;)
+	{
+		uint32 start = few->rows[i];
+		uint32 end = Min(start + WINDOW_ROWS, few->universe);
+
+		memset(window, 0, fann_bit_words(end - start) * sizeof(uint64));
+		for (; i < few->count && few->rows[i] < end; i++)
+			fann_set_bit(window, few->rows[i] - start);
+		j += first_not_below(many->rows + j, many->count - j, start);
+		for (; j < many->count && many->rows[j] < end; j++)
+		{
+			rows[count] = many->rows[j];
+			count += fann_test_bit(window, many->rows[j] - start);
+		}
+	}
+	return (FannRowSet) {
+		.universe = few->universe, .count = count, .rows = rows};
 }
 
 FannRowSet
@@ -212,7 +315,8 @@ fann_rowset_intersect(FannRowSet a, FannRowSet b)
 	if (b.count == 0 || is_full(&a))
 		return b;
 	if (a.rows && b.rows)
-		return intersect_rows(&a, &b);
+		return a.count < b.count ? intersect_rows(&a, &b) :
+								   intersect_rows(&b, &a);
 	return b.rows ? select_members(b, a.bits, true) :
 					select_members(a, b.bits, true);
 }
@@ -247,7 +351,7 @@ fann_rowset_unite(uint32 universe, const FannRowSet *sets, int nsets)
 		for (int i = 0; i < nsets; i++)
 		{
 			CHECK_FOR_INTERRUPTS();
-			add_to_bits(sets[i], bits);
+			fann_rowset_add_to_bits(sets[i], 0, universe, bits);
 		}
 		return fann_rowset_from_bits(universe, bits);
 	}

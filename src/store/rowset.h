@@ -5,6 +5,8 @@
 #ifndef FANN_ROWSET_H
 #define FANN_ROWSET_H
 
+#include "port/pg_bitutils.h"
+
 /*
  * Sets are immutable values, so results may share memory with arguments.
  * Unless a set is empty or full, it has rows, bits or both.
@@ -48,6 +50,20 @@ fann_bit_range(uint32 from, uint32 end)
 	return PG_UINT64_MAX >> (64 - Min(end - from, 64)) << (from % 64);
 }
 
+/* The first bit that is set from there on; if none is, end or more. */
+static inline uint32
+fann_next_bit(const uint64 *bits, uint32 from, uint32 end)
+{
+	for (; from < end; from = (from | 63) + 1)
+	{
+		uint64 word = bits[from / 64] >> (from % 64);
+
+		if (word != 0)
+			return from + pg_rightmost_one_pos64(word);
+	}
+	return from;
+}
+
 static inline uint64 *
 fann_new_bits(uint32 nbits)
 {
@@ -74,12 +90,20 @@ fann_rowset_is_dense(uint32 universe, uint64 count)
 }
 
 extern uint32 fann_sort_rows(uint32 *rows, uint32 count);
+extern bool fann_has_row(const uint32 *rows, uint32 count, uint32 row);
 
 extern FannRowSet fann_rowset_from_bits(uint32 universe, const uint64 *bits);
 extern void fann_rowset_free(FannRowSet *set);
 extern const uint64 *fann_rowset_bits(FannRowSet *set);
 extern uint32 fann_rowset_read(const FannRowSet *set, uint32 *from, uint32 end,
 							   uint32 *rows, uint32 max_rows);
+
+extern uint32 fann_rowset_count(const FannRowSet *set, uint32 from, uint32 end,
+								uint32 enough);
+extern void fann_rowset_add_to_bits(FannRowSet set, uint32 from, uint32 end,
+									uint64 *restrict bits);
+extern uint64 *fann_rowset_cells(const FannRowSet *set, const uint32 *starts,
+								 uint32 ncells);
 
 extern FannRowSet fann_rowset_intersect(FannRowSet a, FannRowSet b);
 extern FannRowSet fann_rowset_subtract(FannRowSet set, const uint64 *bits);

@@ -6,6 +6,7 @@
 
 #include "utils/memutils.h"
 
+#include "store/fences.h"
 #include "store/rowset.h"
 #include "store/segment.h"
 
@@ -54,10 +55,9 @@ fann_segment_load(FannSegment *segment)
 					   fann_code_size(segment->space.dims));
 	segment->radii =
 		fann_file_load(file, trailer->radii, trailer->ncells, sizeof(float));
-	segment->fences = fann_file_load(
-		file, trailer->fences,
-		(trailer->nterms + FANN_ITEMS_PER_FENCE - 1) / FANN_ITEMS_PER_FENCE,
-		sizeof(FannTerm));
+	segment->fences =
+		fann_file_load(file, trailer->fences,
+					   fann_count_fences(trailer->nterms), sizeof(FannTerm));
 }
 
 /*
