@@ -1,0 +1,1 @@
+"""Random tables, data and nearest-neighbour queries, for test_generated.py."""
