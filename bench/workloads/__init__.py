@@ -1,0 +1,1 @@
+"""The queries that applications send: tenants, dates, JSON, joins and unindexed conditions."""
