@@ -17,6 +17,7 @@ extern bool fann_is_our_index_info(const IndexOptInfo *index);
 extern IndexBuildResult *fann_build(Relation heap, Relation index,
 									IndexInfo *info);
 extern void fann_build_empty(Relation index);
+extern char *fann_build_phase_name(int64 phase);
 
 /* insert.c */
 extern bool fann_insert(Relation index, Datum *values, bool *isnull,

@@ -4,44 +4,114 @@
  */
 #include "postgres.h"
 
-#include "access/tableam.h"
 #include "utils/memutils.h"
 
 #include "am/am.h"
-#include "am/columns.h"
+#include "am/capacity.h"
+#include "am/heap_scan.h"
 #include "am/maintain.h"
 #include "am/sieve_option.h"
 #include "router/statistics.h"
+#include "store/budget.h"
 
-typedef struct BuildState
+typedef struct Build
 {
-	FannColumns	 *columns;
-	FannWorkload  workload;
-	FannMerge	 *merge;
-	MemoryContext row_context;
-	double		  nrows;
-} BuildState;
+	Relation	 index;
+	FannSpace	 space;
+	int			 nworkers;
+	FannWorkload workload;
+	FannProgress progress;
+} Build;
+
+static FannMerge *
+begin_segment(Build *build)
+{
+	FannMerge *merge = fann_merge_begin(build->index, build->space);
+
+	merge->builder->nworkers = build->nworkers;
+	merge->builder->progress = &build->progress;
+	return merge;
+}
+
+/* A parallel scan leaves entries in no particular order.  Ends the builder. */
+static FannSpool *
+sort_by_tid(FannBuilder *builder)
+{
+	FannSpool *sorted =
+		fann_spool_begin(FANN_SPOOL_SORTED, fann_spool_share(1));
+	FannRecord record;
+
+	fann_report_phase(builder->progress, FANN_PHASE_SPLIT);
+	fann_spool_rewind(builder->entries);
+	for (int64 n = 0; fann_spool_get(builder->entries, &record); n++)
+	{
+		fann_spool_put(sorted, fann_tid_key(&fann_entry_row(record.data)->tid),
+					   record.data, record.length);
+		fann_report_rows(builder->progress, n);
+	}
+	fann_builder_discard(builder);
+	fann_spool_rewind(sorted);
+	return sorted;
+}
+
+/* Share out a builder's entries evenly, a stretch of the heap to each. */
+static void
+build_segments(Build *build, FannBuilder *all, int64 nsegments)
+{
+	FannProgress *progress = &build->progress;
+	FannSpool	 *sorted = sort_by_tid(all);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "fannroute segment build",
+							  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	for (int64 i = 1; i <= nsegments; i++)
+	{
+		FannMerge *merge = begin_segment(build);
+		int64	   end = progress->total * i / nsegments;
+		FannRecord record;
+
+		while (progress->finished + merge->builder->nrows < end &&
+			   fann_spool_get(sorted, &record))
+			fann_builder_add(merge->builder, record.data);
+		fann_finish_major_merge(merge, &build->workload);
+		progress->finished = end;
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+	fann_spool_end(sorted);
+}
 
 static void
-add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull,
-		bool is_alive, void *arg)
+build_from_entries(Build *build, FannMerge *merge)
 {
-	BuildState		*state = arg;
-	MemoryContext	 caller;
-	const FannEntry *entry;
+	FannBuilder *builder = merge->builder;
+	int64		 nrows = builder->nrows;
+	int64		 capacity = fann_segment_capacity(build->index, nrows,
+												  (double) builder->nlabels /
+													  (double) Max(nrows, 1));
+	int64		 nsegments = (nrows + capacity - 1) / capacity;
 
-	if (state->merge->builder->nrows == FANN_MAX_SEGMENT_ROWS)
+	build->progress.total = nrows;
+	if (nsegments <= 1)
+		fann_finish_major_merge(merge, &build->workload);
+	else
 	{
-		fann_finish_major_merge(state->merge, &state->workload);
-		state->merge = fann_merge_begin(index, state->columns->space);
+		if (capacity < FANN_MAX_SEGMENT_ROWS)
+			ereport(
+				NOTICE,
+				errmsg("index \"%s\" is built in %d segments, since its graphs "
+					   "do not fit in \"maintenance_work_mem\"",
+					   RelationGetRelationName(build->index), (int) nsegments),
+				errhint("Searches are faster with fewer segments. Raise "
+						"\"maintenance_work_mem\" to get them."));
+		build_segments(build, builder, nsegments);
 	}
 
-	caller = MemoryContextSwitchTo(state->row_context);
-	entry = fann_form_entry(state->columns, tid, values, isnull);
-	MemoryContextSwitchTo(caller);
-	fann_builder_add(state->merge->builder, entry);
-	MemoryContextReset(state->row_context);
-	state->nrows++;
+	build->progress.finished = nrows;
+	fann_report_phase(&build->progress, FANN_PHASE_STATISTICS);
+	if (nrows > 0)
+		fann_refresh_statistics(build->index);
 }
 
 IndexBuildResult *
@@ -51,24 +121,20 @@ fann_build(Relation heap, Relation index, IndexInfo *info)
 	MemoryContext	  context = AllocSetContextCreate(
 		CurrentMemoryContext, "fannroute build", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	BuildState	  state = {fann_describe_columns(index)};
+	FannColumns	 *columns = fann_describe_columns(index);
+	Build		  build = {index, columns->space, info->ii_ParallelWorkers};
+	FannMerge	 *merge;
 
-	state.workload.supplied = fann_supplied_filters(index, ERROR);
-	fann_meta_create(index, MAIN_FORKNUM, state.columns->space);
-	state.merge = fann_merge_begin(index, state.columns->space);
-	state.row_context = AllocSetContextCreate(context, "fannroute build row",
-											  ALLOCSET_DEFAULT_SIZES);
+	build.workload.supplied = fann_supplied_filters(index, ERROR);
+	fann_meta_create(index, MAIN_FORKNUM, build.space);
+	merge = begin_segment(&build);
 
-	/* The scan may leave pointers to what it allocates in info. */
 	MemoryContextSwitchTo(caller);
-	result->heap_tuples = table_index_build_scan(heap, index, info, false, true,
-												 add_row, &state, NULL);
-	result->index_tuples = state.nrows;
+	result->heap_tuples = fann_scan_heap(heap, info, columns, merge->builder);
+	result->index_tuples = merge->builder->nrows;
 
 	MemoryContextSwitchTo(context);
-	fann_finish_major_merge(state.merge, &state.workload);
-	if (state.nrows > 0)
-		fann_refresh_statistics(index);
+	build_from_entries(&build, merge);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return result;
@@ -78,4 +144,28 @@ void
 fann_build_empty(Relation index)
 {
 	fann_meta_create(index, INIT_FORKNUM, fann_index_space(index));
+}
+
+char *
+fann_build_phase_name(int64 phase)
+{
+	static const char *const names[] = {
+		[PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE] = "initializing",
+		[FANN_PHASE_SCAN] = "scanning table",
+		[FANN_PHASE_SPLIT] = "dividing rows among segments",
+		[FANN_PHASE_FIND_CELLS] = "finding cells",
+		[FANN_PHASE_ASSIGN] = "assigning rows to cells",
+		[FANN_PHASE_ROWS] = "writing rows",
+		[FANN_PHASE_POSTINGS] = "writing postings",
+		[FANN_PHASE_CALIBRATE] = "calibrating",
+		[FANN_PHASE_STATISTICS] = "gathering statistics",
+	};
+
+	if (phase >= FANN_PHASE_ENGINE && phase < FANN_PHASE_ENGINE + fann_nengines)
+		return psprintf("building %s",
+						fann_engines[phase - FANN_PHASE_ENGINE]->name);
+	if (phase >= PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE &&
+		phase < FANN_PHASE_ENGINE)
+		return pstrdup(names[phase]);
+	return NULL;
 }

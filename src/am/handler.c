@@ -56,12 +56,14 @@ make_routine(amoptions_function parse_options)
 	routine->amcanorderbyop = true;
 	routine->amcanmulticol = true;
 	routine->amstorage = true;
+	routine->amcanbuildparallel = true;
 	routine->amusemaintenanceworkmem = true;
 	/* Only the leader has the maintenance lock to itself. */
 	routine->amparallelvacuumoptions = VACUUM_OPTION_NO_PARALLEL;
 
 	routine->ambuild = fann_build;
 	routine->ambuildempty = fann_build_empty;
+	routine->ambuildphasename = fann_build_phase_name;
 	routine->aminsert = fann_insert;
 	routine->ambulkdelete = fann_bulk_delete;
 	routine->amvacuumcleanup = fann_vacuum_cleanup;

@@ -14,6 +14,7 @@
 
 #include "utils/memutils.h"
 
+#include "am/capacity.h"
 #include "am/maintain.h"
 #include "am/options.h"
 #include "am/sieve_option.h"
@@ -36,16 +37,13 @@
 /* Slots of the directory that inserters leave for VACUUM. */
 #define RESERVED_SEGMENTS 2
 
-/* Each row takes some bytes of the tail, so this many pages fit one segment. */
-#define MAX_SEALED_PAGES \
-	(FANN_MAX_SEGMENT_ROWS / (FANN_PAYLOAD_SIZE / fann_entry_size(1, 0)))
-
 /* One call of fann_merge_major(). */
 typedef struct MajorMerge
 {
 	bool		 everything;
 	FannWorkload workload;
-	bool		 merged; /* some segment has been written */
+	uint32		 capacity; /* of a segment */
+	bool		 merged;   /* some segment has been written */
 } MajorMerge;
 
 static void
@@ -60,13 +58,16 @@ build_engines(FannBuilder *builder, bool quick_only,
 	for (int id = 0; builder->nranked > 0 && id < fann_nengines; id++)
 	{
 		const FannEngine *engine = fann_engines[id];
+		const int		 *options = fann_build_options(builder->index, engine);
 
 		if (engine->build == NULL || !(wanted & fann_engine_bit(engine)) ||
 			(quick_only && engine->thorough_effort == 0))
 			continue;
+		fann_report_phase(builder->progress, FANN_PHASE_ENGINE + id);
 		builder->segment->trailer.engines[id] = engine->build(&(FannBuild) {
-			builder->segment, builder->writer,
-			fann_build_options(builder->index, engine), workload});
+			builder->segment, builder->writer, options,
+			fann_spare_bytes(engine, options, builder->nrows, builder->nlabels),
+			workload});
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);
@@ -90,6 +91,7 @@ finish_merge(FannMerge *merge, FannDraft draft, const FannWorkload *workload)
 
 	fann_builder_write(builder, draft);
 	build_engines(builder, draft == FANN_DRAFT_MINOR, workload);
+	fann_report_phase(builder->progress, FANN_PHASE_CALIBRATE);
 	result = fann_builder_end(builder);
 	if (draft == FANN_DRAFT_MAJOR)
 	{
@@ -168,7 +170,7 @@ fann_merge_minor(Relation index)
 
 /* Seal the tail's present entries, as far as the directory has room. */
 static void
-seal_whole_tail(Relation index)
+seal_whole_tail(Relation index, uint32 capacity)
 {
 	FannMeta *meta;
 	uint64	  end;
@@ -180,9 +182,11 @@ seal_whole_tail(Relation index)
 		   meta->nsegments < FANN_MAX_SEGMENTS)
 	{
 		FannMerge *merge = fann_merge_begin(index, meta->space);
+		uint64	   rows_per_page =
+			FANN_PAYLOAD_SIZE / fann_entry_size(meta->space.dims, 0) + 1;
 
-		fann_merge_add_tail(merge,
-							Min(end - meta->tail_first, MAX_SEALED_PAGES));
+		fann_merge_add_tail(
+			merge, Min(end - meta->tail_first, capacity / rows_per_page + 1));
 		finish_merge(merge, FANN_DRAFT_MINOR, NULL);
 	}
 	fann_unlock_seal(index);
@@ -211,6 +215,16 @@ needs_refitting(FannSegment *segment, const MajorMerge *major)
 			   &major->workload);
 }
 
+/*
+ * It was built with more memory than we have, or with other engines.  Those of
+ * inserters are small, and have to get their engines somehow.
+ */
+static bool
+is_too_large(const FannSegmentRef *ref, const MajorMerge *major)
+{
+	return ref->calibration.id != 0 && fann_live_rows(ref) > major->capacity;
+}
+
 /* The position of the largest segment to merge with the smaller, or -1. */
 static int
 choose_largest_source(const FannStore *store, const MajorMerge *major)
@@ -222,17 +236,43 @@ choose_largest_source(const FannStore *store, const MajorMerge *major)
 
 	for (int i = store->nsegments - 1; i >= 0; i--)
 	{
-		uint32 live = fann_live_rows(&store->segments[i]->ref);
-		bool   outgrown =
+		FannSegment *segment = store->segments[i];
+		uint32		 live = fann_live_rows(&segment->ref);
+		bool		 fits = live + smaller <= major->capacity;
+		bool		 outgrown =
 			smaller > 0 && (everything || live <= MAJOR_RATIO * smaller);
 
-		if (needs_rewriting(store->segments[i], engines, everything) ||
-			(outgrown && live + smaller <= FANN_MAX_SEGMENT_ROWS) ||
-			needs_refitting(store->segments[i], major))
+		if (is_too_large(&segment->ref, major))
+			continue;
+		if (needs_rewriting(segment, engines, everything) ||
+			(outgrown && fits) || needs_refitting(segment, major))
 			largest = i;
-		smaller += live;
+		smaller = fits ? smaller + live : live;
 	}
 	return largest;
+}
+
+static void
+warn_of_large_segments(const FannStore *store, const MajorMerge *major)
+{
+	FannEngineSet engines = fann_index_engines(store->index);
+
+	for (int i = 0; i < store->nsegments; i++)
+	{
+		const FannSegment *segment = store->segments[i];
+
+		if (is_too_large(&segment->ref, major) &&
+			needs_rewriting(segment, engines, major->everything))
+			ereport(
+				WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("not enough memory to rewrite a segment of index \"%s\"",
+					   RelationGetRelationName(store->index)),
+				errdetail(
+					"It has %u live rows, but there is memory for the graphs of %u.",
+					fann_live_rows(&segment->ref), major->capacity),
+				errhint(
+					"Raise \"maintenance_work_mem\" and run fannroute.compact(), or use REINDEX."));
+	}
 }
 
 /* Returns true if it had to leave out a segment, for want of room. */
@@ -247,12 +287,13 @@ merge_segments(Relation index, MajorMerge *major)
 	{
 		FannMerge *merge = fann_merge_begin(index, store->meta->space);
 
-		for (int i = largest; i < store->nsegments; i++)
+		fann_merge_add_segment(merge, store->segments[largest]);
+		for (int i = largest + 1; i < store->nsegments; i++)
 		{
 			const FannSegment *segment = store->segments[i];
 
 			if (merge->builder->nrows + fann_live_rows(&segment->ref) <=
-				FANN_MAX_SEGMENT_ROWS)
+				major->capacity)
 				fann_merge_add_segment(merge, segment);
 			else
 				left_out = true;
@@ -260,8 +301,22 @@ merge_segments(Relation index, MajorMerge *major)
 		fann_finish_major_merge(merge, &major->workload);
 		major->merged = true;
 	}
+	if (!left_out)
+		warn_of_large_segments(store, major);
 	fann_store_release(store);
 	return left_out;
+}
+
+static uint32
+present_capacity(Relation index)
+{
+	const FannMeta *meta = fann_meta_read(index);
+	float			labels = meta->statistics.labels_per_row;
+	uint64			nrows = 0;
+
+	for (uint32 i = 0; i < meta->nsegments; i++)
+		nrows += fann_live_rows(&meta->segments[i]);
+	return fann_segment_capacity(index, nrows, labels > 0 ? labels : 0);
 }
 
 /* Each segment that gets sieve passes the history on to the next. */
@@ -317,7 +372,8 @@ fann_merge_major(Relation index, bool everything)
 
 	MemoryContextSwitchTo(merge_context);
 	fann_sweep(index);
-	seal_whole_tail(index);
+	major.capacity = present_capacity(index);
+	seal_whole_tail(index, major.capacity);
 	while (merge_segments(index, &major))
 		MemoryContextReset(merge_context);
 	if (major.merged)

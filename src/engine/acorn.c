@@ -196,6 +196,15 @@ acorn_build(const FannBuild *build)
 
 static const int acorn_efforts[] = {10, 16, 24, 36, 54, 80, 120, 200, 400, 800};
 
+/* The pruned graph, and its widened copy. */
+static size_t
+acorn_build_bytes(const int *options)
+{
+	return fann_node_build_bytes(
+			   Min(options[OPTION_DEGREE], options[OPTION_BETA])) +
+		   (options[OPTION_DEGREE] + options[OPTION_BETA]) * sizeof(uint32);
+}
+
 const FannEngine fann_acorn_engine = {
 	.id = FANN_ACORN,
 	.name = "acorn",
@@ -204,6 +213,7 @@ const FannEngine fann_acorn_engine = {
 	.options = acorn_options,
 	.noptions = lengthof(acorn_options),
 	.build = acorn_build,
+	.build_bytes = acorn_build_bytes,
 	.open = fann_acorn_open,
 	.search = fann_acorn_search,
 	.verify = fann_acorn_verify,

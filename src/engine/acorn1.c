@@ -53,6 +53,12 @@ acorn1_build(const FannBuild *build)
 static const int acorn1_efforts[] = {10, 16,  24,  36,	54,
 									 80, 120, 200, 400, 800};
 
+static size_t
+acorn1_build_bytes(const int *options)
+{
+	return fann_node_build_bytes(options[OPTION_DEGREE]);
+}
+
 const FannEngine fann_acorn1_engine = {
 	.id = FANN_ACORN1,
 	.name = "acorn1",
@@ -61,6 +67,7 @@ const FannEngine fann_acorn1_engine = {
 	.options = acorn1_options,
 	.noptions = lengthof(acorn1_options),
 	.build = acorn1_build,
+	.build_bytes = acorn1_build_bytes,
 	.open = fann_acorn_open,
 	.search = fann_acorn_search,
 	.verify = fann_acorn_verify,

@@ -68,7 +68,7 @@ uint64
 fann_acorn_write(const FannBuild *build, uint32 degree,
 				 FannLevelWriter write_level)
 {
-	FannPoints	points = fann_cached_points(build->segment);
+	FannPoints	points = fann_cached_points(build->segment, build->spare_bytes);
 	AcornHeader header = {.levels =
 							  fann_write_levels(build->writer, &points,
 												write_level, build->options),

@@ -87,6 +87,9 @@ typedef struct FannBuild
 	FannWriter	*writer;  /* what it has written can be read */
 	const int	*options; /* a value for each of the engine's */
 
+	/* Memory to use at will, beyond what the engine's build_bytes() asks. */
+	size_t spare_bytes;
+
 	/* The filters to expect; NULL in an inserter's merge. */
 	const struct FannWorkload *workload;
 } FannBuild;
@@ -115,6 +118,9 @@ typedef struct FannEngine
 	 * offset for its trailer.  The current memory context is freed afterwards.
 	 */
 	uint64 (*build)(const FannBuild *build);
+
+	/* If build() cannot do without memory for each row, how many bytes. */
+	size_t (*build_bytes)(const int *options);
 
 	/*
 	 * Read from that offset what searches keep in memory, into the current

@@ -188,6 +188,14 @@ filtered_vamana_build(const FannBuild *build)
 	return fann_write_vamana(build, insert_rows);
 }
 
+/* The graph, a signature, where the row's labels start, and its number. */
+static size_t
+filtered_vamana_build_bytes(const int *options)
+{
+	return fann_node_build_bytes(options[FANN_VAMANA_DEGREE]) +
+		   3 * sizeof(uint64);
+}
+
 const FannEngine fann_filtered_vamana_engine = {
 	.id = FANN_FILTERED_VAMANA,
 	.name = "filtered_vamana",
@@ -196,6 +204,7 @@ const FannEngine fann_filtered_vamana_engine = {
 	.options = fann_vamana_options,
 	.noptions = lengthof(fann_vamana_options),
 	.build = filtered_vamana_build,
+	.build_bytes = filtered_vamana_build_bytes,
 	.open = fann_open_vamana,
 	.search = fann_search_vamana,
 	.verify = fann_verify_vamana,

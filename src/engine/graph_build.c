@@ -19,8 +19,6 @@
  * a candidate only for the labels that both share with the node, and the
  * candidate goes when it has none left.  Each label has a share of the list
  * reserved, or the common ones would take it all.
- *
- * Beyond the points, this takes 5 * degree + 8 bytes a node, and a few bits.
  */
 #include "postgres.h"
 
@@ -397,7 +395,7 @@ FannGraphBuilder *
 fann_graph_begin(const FannPoints *points, const FannGraphOptions *options)
 {
 	FannGraphBuilder *builder = palloc_object(FannGraphBuilder);
-	uint32			  slots = options->degree + options->degree / 4 + 1;
+	uint32			  slots = fann_build_slots(options->degree);
 	size_t			  size = (size_t) points->count * slots * sizeof(uint32);
 	uint32			  max_candidates = fann_max_candidates(options);
 

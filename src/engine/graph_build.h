@@ -27,6 +27,20 @@ typedef struct FannGraphOptions
 	const void *fuse_arg;
 } FannGraphOptions;
 
+/* While it is being built, a list may outgrow the degree. */
+static inline uint32
+fann_build_slots(uint32 degree)
+{
+	return degree + degree / 4 + 1;
+}
+
+/* A node's list, its row number, weight and place on a stack, and some bits. */
+static inline size_t
+fann_node_build_bytes(uint32 degree)
+{
+	return (fann_build_slots(degree) + 4) * sizeof(uint32);
+}
+
 extern FannGraph fann_build_graph(const FannPoints		 *points,
 								  const FannGraphOptions *options);
 

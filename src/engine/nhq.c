@@ -150,7 +150,7 @@ typical_link(const FannGraph *graph)
 static uint64
 nhq_build(const FannBuild *build)
 {
-	FannPoints		 points = fann_cached_points(build->segment);
+	FannPoints points = fann_cached_points(build->segment, build->spare_bytes);
 	FannLabelSets	*sets = fann_load_label_sets(build->segment, 1);
 	FannGraphOptions options = {.degree = build->options[OPTION_DEGREE],
 								.width = build->options[OPTION_BUILD_WIDTH],
@@ -307,6 +307,13 @@ nhq_verify(FannSegment *segment, const void *state)
 
 static const int nhq_efforts[] = {10, 16, 24, 36, 54, 80, 120, 200, 400, 800};
 
+/* The graph, a signature, and where the row's labels start. */
+static size_t
+nhq_build_bytes(const int *options)
+{
+	return fann_node_build_bytes(options[OPTION_DEGREE]) + 2 * sizeof(uint64);
+}
+
 const FannEngine fann_nhq_engine = {
 	.id = FANN_NHQ,
 	.name = "nhq",
@@ -315,6 +322,7 @@ const FannEngine fann_nhq_engine = {
 	.options = nhq_options,
 	.noptions = lengthof(nhq_options),
 	.build = nhq_build,
+	.build_bytes = nhq_build_bytes,
 	.open = nhq_open,
 	.search = nhq_search,
 	.verify = nhq_verify,

@@ -11,8 +11,6 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "engine/points.h"
 #include "store/stream.h"
 
@@ -51,15 +49,14 @@ load_weights(const FannSegment *segment, uint32 count)
 }
 
 /*
- * Likewise for a build, with a cache of as many codes as maintenance_work_mem
- * holds.  A build dwells on one region at a time, so even a small one helps.
+ * Likewise for a build, with a cache of as many codes as fit in so many bytes.
+ * A build dwells on one region at a time, so even a small one helps.
  */
 FannPoints
-fann_cached_points(const FannSegment *segment)
+fann_cached_points(const FannSegment *segment, size_t room)
 {
 	FannPoints points = fann_ranked_points(segment);
 	size_t	   size = fann_code_size(segment->space.dims);
-	size_t	   room = (size_t) maintenance_work_mem * 1024;
 
 	points.ncodes = Min(points.count, room / (size + sizeof(uint32)));
 	points.codes = palloc_extended(points.ncodes * size, MCXT_ALLOC_HUGE);

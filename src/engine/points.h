@@ -32,7 +32,7 @@ typedef struct FannTarget
 } FannTarget;
 
 extern FannPoints fann_ranked_points(const FannSegment *segment);
-extern FannPoints fann_cached_points(const FannSegment *segment);
+extern FannPoints fann_cached_points(const FannSegment *segment, size_t room);
 extern FannPoints fann_sample_points(const FannPoints *points, uint32 stride);
 
 extern FannTarget fann_query_target(const FannSegment *segment,

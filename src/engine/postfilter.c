@@ -32,7 +32,7 @@ static const FannOption postfilter_options[] = {
 static uint64
 postfilter_build(const FannBuild *build)
 {
-	FannPoints		 points = fann_cached_points(build->segment);
+	FannPoints points = fann_cached_points(build->segment, build->spare_bytes);
 	FannGraphOptions options = {.degree = build->options[OPTION_DEGREE],
 								.width = build->options[OPTION_BUILD_WIDTH],
 								.alpha = 1.05f};
@@ -72,6 +72,12 @@ postfilter_verify(FannSegment *segment, const void *state)
 static const int postfilter_efforts[] = {10, 16,  24,  36,	54,
 										 80, 120, 200, 400, 800};
 
+static size_t
+postfilter_build_bytes(const int *options)
+{
+	return fann_node_build_bytes(options[OPTION_DEGREE]);
+}
+
 const FannEngine fann_postfilter_engine = {
 	.id = FANN_POSTFILTER,
 	.name = "postfilter",
@@ -80,6 +86,7 @@ const FannEngine fann_postfilter_engine = {
 	.options = postfilter_options,
 	.noptions = lengthof(postfilter_options),
 	.build = postfilter_build,
+	.build_bytes = postfilter_build_bytes,
 	.open = postfilter_open,
 	.search = postfilter_search,
 	.verify = postfilter_verify,

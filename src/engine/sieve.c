@@ -341,6 +341,12 @@ sieve_favored_filters(const void *state)
 
 static const int sieve_efforts[] = {10, 16, 24, 36, 54, 80, 120, 200, 400, 800};
 
+static size_t
+sieve_build_bytes(const int *options)
+{
+	return fann_node_build_bytes(options[FANN_SIEVE_DEGREE]);
+}
+
 const FannEngine fann_sieve_engine = {
 	.id = FANN_SIEVE,
 	.name = "sieve",
@@ -349,6 +355,7 @@ const FannEngine fann_sieve_engine = {
 	.options = sieve_options,
 	.noptions = lengthof(sieve_options),
 	.build = fann_sieve_build,
+	.build_bytes = sieve_build_bytes,
 	.open = sieve_open,
 	.search = sieve_search,
 	.verify = sieve_verify,

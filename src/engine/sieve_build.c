@@ -45,7 +45,7 @@ fann_sieve_build(const FannBuild *build)
 	FannSieveHeader	   header = {.nhistory = history->count};
 	FannSieveGraphRef *graphs = fann_sieve_choose(
 		build->segment, build->options, build->workload, &header.ngraphs);
-	FannPoints	  points = fann_cached_points(build->segment);
+	FannPoints points = fann_cached_points(build->segment, build->spare_bytes);
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "fannroute sieve graph", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);

@@ -87,6 +87,15 @@ stitched_vamana_build(const FannBuild *build)
 	return fann_write_vamana(build, stitch_labels);
 }
 
+/* The graph, one that is stitched in, and where the row's labels start. */
+static size_t
+stitched_vamana_build_bytes(const int *options)
+{
+	return fann_node_build_bytes(options[FANN_VAMANA_DEGREE]) +
+		   fann_node_build_bytes(options[FANN_VAMANA_LABEL_DEGREE]) +
+		   sizeof(uint64);
+}
+
 const FannEngine fann_stitched_vamana_engine = {
 	.id = FANN_STITCHED_VAMANA,
 	.name = "stitched_vamana",
@@ -95,6 +104,7 @@ const FannEngine fann_stitched_vamana_engine = {
 	.options = fann_vamana_options,
 	.noptions = lengthof(fann_vamana_options),
 	.build = stitched_vamana_build,
+	.build_bytes = stitched_vamana_build_bytes,
 	.open = fann_open_vamana,
 	.search = fann_search_vamana,
 	.verify = fann_verify_vamana,

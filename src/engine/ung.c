@@ -192,6 +192,19 @@ ung_verify(FannSegment *segment, const void *state)
 
 static const int ung_efforts[] = {10, 16, 24, 36, 54, 80, 120, 200, 400, 800};
 
+/* The graph under way, the inner links, the cross links, and the grouping. */
+static size_t
+ung_build_bytes(const int *options)
+{
+	return fann_node_build_bytes(Max(options[UNG_OPTION_DEGREE],
+									 options[UNG_OPTION_BRIDGE_DEGREE])) +
+		   options[UNG_OPTION_DEGREE] * sizeof(uint32) +
+		   (options[UNG_OPTION_CROSS_EDGES] *
+				(size_t) UNG_SLOTS_PER_CROSS_EDGE +
+			4) *
+			   sizeof(FannHit);
+}
+
 const FannEngine fann_ung_engine = {
 	.id = FANN_UNG,
 	.name = "ung",
@@ -200,6 +213,7 @@ const FannEngine fann_ung_engine = {
 	.options = ung_options,
 	.noptions = lengthof(ung_options),
 	.build = fann_ung_build,
+	.build_bytes = ung_build_bytes,
 	.open = ung_open,
 	.search = fann_ung_search,
 	.verify = ung_verify,

@@ -234,7 +234,7 @@ fann_ung_build(const FannBuild *build)
 		fann_ung_group_rows(build->segment, options[UNG_OPTION_GROUP_ROWS]);
 	uint32	nrows = build->segment->trailer.nranked;
 	Builder builder = {
-		.points = fann_cached_points(build->segment),
+		.points = fann_cached_points(build->segment, build->spare_bytes),
 		.grouping = grouping,
 		.members = list_members(&grouping, nrows),
 		.cross_edges = options[UNG_OPTION_CROSS_EDGES],

@@ -177,8 +177,8 @@ mend_labels(FannGraphBuilder *builder, uint32 slots, FannWriter *writer,
 uint64
 fann_write_vamana(const FannBuild *build, FannVamanaLinker link)
 {
-	FannPoints		 points = fann_cached_points(build->segment);
-	uint32			 slots = build->options[FANN_VAMANA_DEGREE];
+	FannPoints points = fann_cached_points(build->segment, build->spare_bytes);
+	uint32	   slots = build->options[FANN_VAMANA_DEGREE];
 	FannVamanaHeader header = {.min_rows =
 								   build->options[FANN_VAMANA_MIN_LABEL_ROWS]};
 	FannGraphOptions options = {

@@ -593,6 +593,12 @@ order_centroids(FannKmeans *kmeans)
 	kmeans->centroids = ordered;
 }
 
+static FannWorkspace
+space_after(FannKmeans *kmeans)
+{
+	return (FannWorkspace) {(char *) TYPEALIGN(FANN_CACHE_LINE, kmeans + 1)};
+}
+
 size_t
 fann_kmeans_size(int dims, int nsamples, int max_cells)
 {
@@ -608,8 +614,7 @@ fann_kmeans_train(void *workspace, int dims, const void *samples, int nsamples,
 				  int max_cells, void (*pause)(void))
 {
 	FannKmeans	 *kmeans = workspace;
-	FannWorkspace space = {.memory =
-							   (char *) TYPEALIGN(FANN_CACHE_LINE, kmeans + 1)};
+	FannWorkspace space = space_after(kmeans);
 
 	lay_out(kmeans, &space, dims, nsamples, max_cells);
 	kmeans->samples = samples;
@@ -622,6 +627,39 @@ fann_kmeans_train(void *workspace, int dims, const void *samples, int nsamples,
 	fann_nearest_build(&kmeans->nearest,
 					   (const float *const *) kmeans->centroids,
 					   kmeans->ncells);
+	return kmeans;
+}
+
+static void
+lay_out_adopted(FannKmeans *kmeans, FannWorkspace *space, int dims, int ncells)
+{
+	*kmeans = (FannKmeans) {.dims = dims, .ncells = ncells};
+	kmeans->centroids = fann_reserve(space, ncells, sizeof(float *));
+	fann_nearest_reserve(&kmeans->nearest, space, dims, ncells);
+}
+
+size_t
+fann_kmeans_adopted_size(int dims, int ncells)
+{
+	FannKmeans	  kmeans;
+	FannWorkspace space = {0};
+
+	lay_out_adopted(&kmeans, &space, dims, ncells);
+	return sizeof(FannKmeans) + FANN_CACHE_LINE + space.used;
+}
+
+FannKmeans *
+fann_kmeans_adopt(void *workspace, int dims, const float *centroids, int ncells)
+{
+	FannKmeans	 *kmeans = workspace;
+	FannWorkspace space = space_after(kmeans);
+
+	lay_out_adopted(kmeans, &space, dims, ncells);
+	for (int i = 0; i < ncells; i++)
+		kmeans->centroids[i] =
+			unconstify(float *, centroids + (size_t) i * dims);
+	fann_nearest_build(&kmeans->nearest,
+					   (const float *const *) kmeans->centroids, ncells);
 	return kmeans;
 }
 

@@ -23,6 +23,14 @@ extern FannKmeans *fann_kmeans_train(void *workspace, int dims,
 									 const void *samples, int nsamples,
 									 int max_cells, void (*pause)(void));
 
+/*
+ * Likewise for centroids that were found before, given end to end.  The result
+ * refers to them.
+ */
+extern size_t fann_kmeans_adopted_size(int dims, int ncells);
+extern FannKmeans *fann_kmeans_adopt(void *workspace, int dims,
+									 const float *centroids, int ncells);
+
 extern int fann_kmeans_ncells(const FannKmeans *kmeans);
 extern const float *fann_kmeans_centroid(const FannKmeans *kmeans, int cell);
 

@@ -1,38 +1,22 @@
 /*
  * builder.c
- *	  Make a segment from entries: find its cells, and write its rows in their
- *	  order, with their terms and postings.
+ *	  Make a segment from entries: write its rows in the order of their cells,
+ *	  with their terms and postings.
  *
- * Whatever grows with the rows goes through spools, of which three are in use
- * at a time, so that the whole stays near maintenance_work_mem.
+ * Whatever grows with the rows goes through spools.
  */
 #include "postgres.h"
 
 #include <math.h>
 
-#include "common/pg_prng.h"
-#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "kernel/distance.h"
-#include "kernel/kmeans.h"
+#include "store/budget.h"
 #include "store/builder.h"
+#include "store/cluster.h"
 #include "store/posting.h"
-
-/* Ranking a cell costs about as much as scanning five rows' 1-bit codes. */
-#define CELLS_PER_ROOT_OF_ROWS 1.25
-#define MIN_ROWS_PER_CELL	   128
-#define SAMPLES_PER_CELL	   64
-#define MIN_SAMPLES_PER_CELL   8
-
-/* Rows sort by cell or, past all cells, by kind; and then by TID. */
-#define TID_KEY_BITS 48
-
-static int
-share_of_memory(void)
-{
-	return fann_maintenance_kilobytes() / 3;
-}
+#include "store/term.h"
 
 FannBuilder *
 fann_builder_begin(Relation index, FannSpace space)
@@ -45,7 +29,8 @@ fann_builder_begin(Relation index, FannSpace space)
 	builder->context = context;
 	builder->index = index;
 	builder->space = space;
-	builder->entries = fann_spool_begin(FANN_SPOOL_ARRIVAL, share_of_memory());
+	builder->entries =
+		fann_spool_begin(FANN_SPOOL_ARRIVAL, fann_spool_share(1));
 	MemoryContextSwitchTo(caller);
 	return builder;
 }
@@ -57,84 +42,28 @@ fann_builder_add(FannBuilder *builder, const FannEntry *entry)
 
 	if (row->kind > FANN_ROW_NULL)
 		fann_corrupted(builder->index, "A row has an invalid kind.");
-	Assert(builder->nrows < FANN_MAX_SEGMENT_ROWS);
+	if (builder->nrows == FANN_MAX_SEGMENTS * FANN_MAX_SEGMENT_ROWS)
+		fann_too_many_rows(builder->index);
 	builder->nrows++;
+	for (uint32 i = 0; i < entry->nterms; i++)
+		builder->nlabels += fann_term_kind(entry->terms[i]) == FANN_TERM_LABEL;
 	builder->nranked += row->kind == FANN_ROW_RANKED;
 	fann_spool_put(builder->entries, 0, entry, entry->size);
 }
 
-/* Train on a uniform sample of the ranked rows, of which there must be some. */
-static FannKmeans *
-find_cells(FannBuilder *builder)
+void
+fann_too_many_rows(Relation index)
 {
-	int	   dims = builder->space.dims;
-	uint32 unseen = builder->nranked;
-	uint32 ncells = Min((uint32) (CELLS_PER_ROOT_OF_ROWS * sqrt(unseen)),
-						unseen / MIN_ROWS_PER_CELL + 1);
-	size_t affordable =
-		(size_t) share_of_memory() * 1024 / fann_code_size(dims);
-	uint32 nsamples =
-		Min((size_t) ncells * SAMPLES_PER_CELL,
-			Max(affordable, (size_t) ncells * MIN_SAMPLES_PER_CELL));
-	void		 *samples;
-	FannKmeans	 *kmeans;
-	FannRecord	  record;
-	pg_prng_state random;
-
-	nsamples = Min(nsamples, unseen);
-	samples = palloc_extended(nsamples * fann_code_size(dims), MCXT_ALLOC_HUGE);
-	pg_prng_seed(&random, unseen);
-	fann_spool_rewind(builder->entries);
-	for (uint32 taken = 0;
-		 taken < nsamples && fann_spool_get(builder->entries, &record);)
-	{
-		const FannRow *row = fann_entry_row(record.data);
-
-		if (row->kind == FANN_ROW_RANKED &&
-			pg_prng_uint64_range(&random, 0, --unseen) < nsamples - taken)
-			memcpy(fann_code_at(samples, dims, taken++), fann_row_code(row),
-				   fann_code_size(dims));
-	}
-
-	kmeans = fann_kmeans_train(
-		palloc_extended(fann_kmeans_size(dims, (int) nsamples, (int) ncells),
-						MCXT_ALLOC_HUGE),
-		dims, samples, (int) nsamples, (int) ncells, fann_pause);
-	pfree(samples);
-	return kmeans;
-}
-
-static FannSpool *
-sort_by_cell(FannBuilder *builder, FannKmeans *kmeans)
-{
-	FannSpool *sorted = fann_spool_begin(FANN_SPOOL_SORTED, share_of_memory());
-	float	  *vector = palloc_array(float, builder->space.dims);
-	FannRecord record;
-
-	fann_spool_rewind(builder->entries);
-	while (fann_spool_get(builder->entries, &record))
-	{
-		const FannRow *row = fann_entry_row(record.data);
-		uint64		   group = FANN_MAX_CELLS + row->kind;
-
-		if (row->kind == FANN_ROW_RANKED)
-		{
-			fann_decode(fann_row_code(row), builder->space.dims, vector);
-			group = fann_kmeans_assign(kmeans, vector);
-		}
-		fann_spool_put(sorted, group << TID_KEY_BITS | fann_tid_key(&row->tid),
-					   record.data, record.length);
-	}
-	fann_spool_end(builder->entries);
-	builder->entries = NULL;
-	fann_spool_rewind(sorted);
-	return sorted;
+	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("index \"%s\" has too many rows",
+				   RelationGetRelationName(index)),
+			errhint("Partition the table."));
 }
 
 /* Write the rows and the cells' extents; set the terms aside in both orders. */
 static void
-write_rows(FannBuilder *builder, const FannKmeans *kmeans, FannSpool *sorted,
-		   FannSpool *terms, FannSpool *pairs)
+write_rows(FannBuilder *builder, const FannCentroids *centroids,
+		   FannSpool *sorted, FannSpool *terms, FannSpool *pairs)
 {
 	FannSegmentTrailer *trailer = &builder->segment->trailer;
 	uint32			   *starts = palloc0_array(uint32, trailer->ncells + 1);
@@ -142,6 +71,7 @@ write_rows(FannBuilder *builder, const FannKmeans *kmeans, FannSpool *sorted,
 	float			   *radii = palloc_array(float, trailer->ncells);
 	FannRecord			record;
 
+	fann_report_phase(builder->progress, FANN_PHASE_ROWS);
 	for (uint32 number = 0; fann_spool_get(sorted, &record); number++)
 	{
 		const FannEntry *entry = record.data;
@@ -149,18 +79,19 @@ write_rows(FannBuilder *builder, const FannKmeans *kmeans, FannSpool *sorted,
 
 		if (row->kind == FANN_ROW_RANKED)
 		{
-			int cell = (int) (record.key >> TID_KEY_BITS);
+			int cell = (int) (record.key >> FANN_TID_KEY_BITS);
 
 			starts[cell + 1]++;
 			squares[cell] +=
-				fann_code_l2(fann_kmeans_centroid(kmeans, cell),
-							 fann_row_code(row), builder->space.dims);
+				fann_code_l2(fann_centroid(centroids, cell), fann_row_code(row),
+							 builder->space.dims);
 		}
 		trailer->nwild += row->kind == FANN_ROW_WILD;
 		fann_write(builder->writer, row, fann_row_size(builder->space.dims));
 		fann_spool_put(terms, 0, &entry->nterms,
 					   sizeof(uint32) + entry->nterms * sizeof(FannTerm));
 		fann_spool_postings(pairs, entry, number);
+		fann_report_rows(builder->progress, number);
 	}
 	for (uint32 cell = 0; cell < trailer->ncells; cell++)
 	{
@@ -174,7 +105,7 @@ write_rows(FannBuilder *builder, const FannKmeans *kmeans, FannSpool *sorted,
 }
 
 static void
-write_centroids(FannBuilder *builder, const FannKmeans *kmeans)
+write_centroids(FannBuilder *builder, const FannCentroids *centroids)
 {
 	FannSegmentTrailer *trailer = &builder->segment->trailer;
 	int					dims = builder->space.dims;
@@ -183,7 +114,7 @@ write_centroids(FannBuilder *builder, const FannKmeans *kmeans)
 	trailer->centroids = fann_writer_align(builder->writer);
 	for (int cell = 0; cell < (int) trailer->ncells; cell++)
 	{
-		fann_encode(fann_kmeans_centroid(kmeans, cell), dims, code);
+		fann_encode(fann_centroid(centroids, cell), dims, code);
 		fann_write(builder->writer, code, fann_code_size(dims));
 	}
 }
@@ -211,13 +142,17 @@ write_row_terms(FannBuilder *builder, FannSpool *terms)
 void
 fann_builder_write(FannBuilder *builder, FannDraft draft)
 {
-	MemoryContext caller = MemoryContextSwitchTo(builder->context);
-	FannKmeans	 *kmeans = builder->nranked > 0 ? find_cells(builder) : NULL;
-	FannSpool	 *sorted = sort_by_cell(builder, kmeans);
-	FannSpool *terms = fann_spool_begin(FANN_SPOOL_ARRIVAL, share_of_memory());
-	FannSpool *pairs = fann_spool_begin(FANN_SPOOL_SORTED, share_of_memory());
+	MemoryContext  caller = MemoryContextSwitchTo(builder->context);
+	FannCentroids *centroids = fann_find_cells(builder);
+	FannSpool	  *sorted = fann_sort_by_cell(builder, centroids);
+	FannSpool	  *terms =
+		fann_spool_begin(FANN_SPOOL_ARRIVAL, fann_spool_share(1));
+	FannSpool *pairs = fann_spool_begin(FANN_SPOOL_SORTED, fann_spool_share(1));
 	FannSegment *segment = palloc0_object(FannSegment);
 
+	Assert(builder->nrows <= FANN_MAX_SEGMENT_ROWS);
+	fann_spool_end(builder->entries);
+	builder->entries = NULL;
 	builder->writer = fann_writer_begin(builder->index, draft);
 	builder->segment = segment;
 	segment->context = builder->context;
@@ -225,14 +160,16 @@ fann_builder_write(FannBuilder *builder, FannDraft draft)
 	segment->file = &builder->writer->file;
 	segment->ref.nrows = segment->trailer.nrows = builder->nrows;
 	segment->trailer.nranked = builder->nranked;
-	segment->trailer.ncells = kmeans ? fann_kmeans_ncells(kmeans) : 0;
+	segment->trailer.ncells = centroids->count;
 
-	write_rows(builder, kmeans, sorted, terms, pairs);
+	write_rows(builder, centroids, sorted, terms, pairs);
 	fann_spool_end(sorted);
-	write_centroids(builder, kmeans);
+	write_centroids(builder, centroids);
+	pfree(centroids);
+	fann_report_phase(builder->progress, FANN_PHASE_POSTINGS);
 	write_row_terms(builder, terms);
 	fann_spool_end(terms);
-	fann_write_postings(builder->writer, pairs, share_of_memory(),
+	fann_write_postings(builder->writer, pairs, fann_spool_share(1),
 						&segment->trailer);
 	fann_spool_end(pairs);
 

@@ -94,10 +94,7 @@ insert_segment(Relation index, FannMeta *meta, const FannSegmentRef *ref)
 	uint32 position = meta->nsegments;
 
 	if (meta->nsegments == FANN_MAX_SEGMENTS)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("index \"%s\" has too many rows",
-					   RelationGetRelationName(index)),
-				errhint("Partition the table."));
+		fann_too_many_rows(index);
 	for (; position > 0 && meta->segments[position - 1].nrows < ref->nrows;
 		 position--)
 		meta->segments[position] = meta->segments[position - 1];
