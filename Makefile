@@ -1,5 +1,5 @@
 # make && make install && make installcheck	plain PGXS, against PG_CONFIG
-# make demo | test | bench | lint | format	find or fetch what they need
+# make demo | test | test-arm | bench | lint | format	find or fetch what they need
 
 EXTENSION = fannroute
 EXTVERSION = $(shell sed -n "s/^default_version *= *'\(.*\)'/\1/p" $(EXTENSION).control)
@@ -7,7 +7,7 @@ EXTVERSION = $(shell sed -n "s/^default_version *= *'\(.*\)'/\1/p" $(EXTENSION).
 PG_CONFIG ?= pg_config
 PKG_CONFIG ?= pkg-config
 
-STANDALONE = demo test bench lint format
+STANDALONE = demo test test-arm bench lint format
 
 # The standalone targets must work on a machine that has no pg_config.
 ifneq ($(filter-out $(STANDALONE),$(or $(MAKECMDGOALS),all)),)
@@ -56,13 +56,15 @@ obj/%.o: %.c Makefile $(EXTENSION).control
 
 -include $(OBJS:.o=.d) $(UNITS:=.d)
 
+UNIT_LIBS = -L$(pkglibdir) -lpgcommon -lpgport -lm
+
 $(UNITS): %: %.o $(filter obj/src/kernel/%,$(OBJS))
-	$(CC) $(CFLAGS) $^ $(LDFLAGS) -L$(pkglibdir) -lpgcommon -lpgport -lm -o $@
+	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(UNIT_LIBS) -o $@
 
 units: $(UNITS)
 
 unitcheck: units
-	@for unit in $(UNITS); do echo "# $${unit##*/}"; $$unit || exit; done
+	@for unit in $(UNITS); do echo "# $${unit##*/}"; $(EMULATOR) $$unit || exit; done
 
 # For tools that must see the sources as the compiler does.
 show-cppflags:
@@ -79,6 +81,9 @@ demo:
 
 test:
 	@test/tools/with-postgres test/tools/run-tests $(SUITES)
+
+test-arm:
+	@test/tools/with-postgres --bare test/tools/check-arm
 
 bench:
 	@test/tools/with-postgres test/tools/with-python bench/requirements.txt \

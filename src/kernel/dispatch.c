@@ -25,6 +25,9 @@ fann_usable_kernels(const FannKernels *sets[FANN_MAX_KERNEL_SETS])
 		__builtin_cpu_supports("avx512vl"))
 		sets[count++] = &fann_avx512_kernels;
 #endif
+#ifdef FANN_NEON_KERNELS
+	sets[count++] = &fann_neon_kernels;
+#endif
 	return count;
 }
 

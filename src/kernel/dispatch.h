@@ -8,7 +8,7 @@
 /* Use the best that the CPU has.  Call once, before any kernel. */
 extern void fann_choose_kernels(void);
 
-/* "avx512", "avx2" or "scalar" */
+/* "avx512", "avx2", "neon" or "scalar" */
 extern const char *fann_kernels_name(void);
 
 #endif

@@ -2,8 +2,8 @@
  * kernels.h
  *	  The routines that exist once per instruction set.  Private to this folder.
  *
- * Their logic is written once, in the *_impl.h templates.  scalar.c, avx2.c and
- * avx512.c each supply a few primitives and instantiate the templates.
+ * Their logic is written once, in the *_impl.h templates.  A file for each
+ * instruction set supplies a few primitives and instantiates the templates.
  */
 #ifndef FANN_KERNELS_H
 #define FANN_KERNELS_H
@@ -13,6 +13,8 @@
 
 #if defined(__x86_64__)
 #define FANN_X86_KERNELS
+#elif defined(__aarch64__) && defined(__ARM_NEON) && !defined(WORDS_BIGENDIAN)
+#define FANN_NEON_KERNELS
 #endif
 
 /* Members without a comment are the public functions of the same name. */
@@ -63,6 +65,9 @@ extern const FannKernels fann_scalar_kernels;
 #ifdef FANN_X86_KERNELS
 extern const FannKernels fann_avx2_kernels;
 extern const FannKernels fann_avx512_kernels;
+#endif
+#ifdef FANN_NEON_KERNELS
+extern const FannKernels fann_neon_kernels;
 #endif
 
 /* The set in use. */

@@ -12,24 +12,7 @@
 #define TARGET
 
 #include "kernel/lanes_impl.h"
-
-INLINE Floats
-load(const float *from, int n)
-{
-	Floats value = {0};
-
-	if (n == LANES)
-		memcpy(&value, from, sizeof(value));
-	else
-		value = (Floats) {from[0], n > 1 ? from[1] : 0, n > 2 ? from[2] : 0, 0};
-	return value;
-}
-
-INLINE void
-store(float *to, Floats value, int n)
-{
-	memcpy(to, &value, n * sizeof(float));
-}
+#include "kernel/quad_impl.h"
 
 /* Shifting lanes by different amounts is slow, so scale after converting. */
 INLINE Floats
@@ -37,13 +20,7 @@ load_bytes(const uint8 *from, int n)
 {
 	const Floats scales = {1, 0x1p-8f, 0x1p-16f, 0x1p-24f};
 	const Ints	 masks = {0xFF, 0xFF00, 0xFF0000, ~0xFFFFFF};
-	uint32		 word = 0;
-
-	if (n == LANES)
-		word = from[0] | from[1] << 8 | from[2] << 16 | (uint32) from[3] << 24;
-	else
-		while (n-- > 0)
-			word = word << 8 | from[n];
+	uint32		 word = load_word(from, n);
 
 	/* Converting is signed, so the top byte goes through it less 128. */
 	return to_floats((int32) (word ^ 0x80000000) & masks) * scales +
