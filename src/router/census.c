@@ -13,7 +13,8 @@
 #include "store/stream.h"
 #include "store/term.h"
 
-#define MAX_COUNTED_TERMS 250000
+#define MAX_COUNTED_LABELS 225000
+#define MAX_COUNTED_SETS   50000
 
 /* Past this many, dead rows are taken to be like the live ones. */
 #define MAX_DEAD_ROWS_READ 10000
@@ -41,6 +42,7 @@ typedef struct Tally
 {
 	FannTerm	 first; /* those from here up to first + hash_limit count */
 	uint64		 hash_limit;
+	uint32		 max_terms;
 	counts_hash *counts;
 } Tally;
 
@@ -53,10 +55,10 @@ struct FannCensus
 };
 
 static Tally
-begin_tally(FannTermKind kind)
+begin_tally(FannTermKind kind, uint32 max_terms)
 {
 	return (Tally) {(FannTerm) kind * FANN_TERM_HASHES, FANN_TERM_HASHES,
-					counts_create(CurrentMemoryContext, 256, NULL)};
+					max_terms, counts_create(CurrentMemoryContext, 256, NULL)};
 }
 
 static bool
@@ -90,7 +92,7 @@ count_term(Tally *tally, FannTerm term, float rows)
 		return;
 	counted = counts_insert(tally->counts, term, &found);
 	counted->rows = found ? counted->rows + rows : rows;
-	while (tally->counts->members > MAX_COUNTED_TERMS)
+	while (tally->counts->members > tally->max_terms)
 		halve_tally(tally);
 }
 
@@ -147,8 +149,8 @@ fann_census_begin(void)
 {
 	FannCensus *census = palloc0_object(FannCensus);
 
-	census->labels = begin_tally(FANN_TERM_LABEL);
-	census->sets = begin_tally(FANN_TERM_SET);
+	census->labels = begin_tally(FANN_TERM_LABEL, MAX_COUNTED_LABELS);
+	census->sets = begin_tally(FANN_TERM_SET, MAX_COUNTED_SETS);
 	return census;
 }
 
@@ -226,6 +228,8 @@ fann_census_end(FannCensus *census, const FannPoll *poll,
 	}
 	add_tally(&labels, &census->labels, census->nrows);
 	add_tally(&sets, &census->sets, census->nrows);
+	counts_destroy(census->labels.counts);
+	counts_destroy(census->sets.counts);
 
 	statistics->label_cardinality = (int64) labels.terms;
 	statistics->label_entropy = (float) labels.entropy;
