@@ -14,10 +14,7 @@ from vectors import Search, check, check_exact, create, point, settings, value
 
 ROWS = 20_000
 PLAIN = f"{INDEX} ON items USING fannroute (v, labels, cluster)"
-# At the least memory, about 15,000 rows of this graph fit.
-DENSE_GRAPH = (
-    f"{PLAIN} WITH (engines = postfilter, postfilter_degree = 128, postfilter_build_width = 8)"
-)
+GRAPH = f"{INDEX} ON items USING fann_postfilter (v, labels) WITH (postfilter_build_width = 32)"
 
 
 def notices(conn: Connection, statement: str) -> str:
@@ -86,13 +83,17 @@ def test_workers_change_nothing(conn: Connection) -> None:
 
 
 def test_graphs_are_cut_to_fit_the_memory(conn: Connection) -> None:
-    create(conn, ROWS)
-    conn.execute("CREATE EXTENSION pageinspect; SET maintenance_work_mem = '1MB'")
-    assert "built in 2 segments" in notices(conn, f"CREATE INDEX {DENSE_GRAPH}")
+    create(conn, 3000)
+    # Labels count too: at the least memory, about 2,300 such rows fit.
+    conn.execute("""
+        UPDATE items SET labels = labels || ARRAY(SELECT generate_series(100, 640));
+        CREATE EXTENSION pageinspect;
+        SET maintenance_work_mem = '1MB'""")
+    assert "built in 2 segments" in notices(conn, f"CREATE INDEX {GRAPH}")
     conn.execute(COMPACT)
     halves = contents(conn)
     assert len(halves) == 2
-    assert build(conn, DENSE_GRAPH, 2) == [2, 2, 2]
+    assert build(conn, GRAPH, 2) == [2, 2, 2]
     assert contents(conn) == halves
     conn.execute(VERIFY)
     assert sum(check(conn, Search(query=f"'{point(-n)}'")) for n in range(1, 21)) >= 18
