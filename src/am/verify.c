@@ -20,6 +20,7 @@
 #include "am/verify.h"
 #include "router/benchmark.h"
 #include "store/posting.h"
+#include "store/spool.h"
 #include "store/store.h"
 #include "store/stream.h"
 

@@ -329,7 +329,8 @@ ivf_search(FannSearch *search, const void *state)
 static uint64
 ivf_build(const FannBuild *build)
 {
-	return fann_write_lists(build->segment, build->writer, build->options[0]);
+	return fann_write_lists(build->segment, build->writer, build->options[0],
+							build->spare_bytes);
 }
 
 static void *

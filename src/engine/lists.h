@@ -59,7 +59,7 @@ typedef struct FannSpan
 extern FannList fann_index_list(const FannSegment *segment,
 								const FannRowSet *set, StringInfo index);
 extern uint64 fann_write_lists(FannSegment *segment, FannWriter *writer,
-							   int copies);
+							   int copies, size_t bytes);
 
 /* lists.c */
 extern FannLists *fann_load_lists(const FannSegment *segment, uint64 offset);

@@ -10,6 +10,10 @@
  *	 -<q, x>   ~ -<q, z> - f <y, Pq>
  *
  * which give each row a bias and a scale, and leave one rotation per query.
+ *
+ * One pass over the rows makes their codes, and scatters copies to their places
+ * in the terms' lists.  Fetching them list by list would instead read a page
+ * for each, once the index outgrows shared_buffers.
  */
 #include "postgres.h"
 
@@ -20,6 +24,7 @@
 #include "engine/lists.h"
 #include "engine/residuals.h"
 #include "store/posting.h"
+#include "store/scatter.h"
 #include "store/stream.h"
 #include "store/term.h"
 
@@ -30,6 +35,37 @@
 #define MIN_LIST_ROWS  32
 #define MAX_LIST_SHARE 3
 
+/* Memory for a term with a list: its item, and its slots in a hash table. */
+#define BYTES_PER_LIST 80
+
+/* One lane of a FannSignBlock. */
+typedef struct SignCode
+{
+	uint32 row;
+	float  bias;
+	float  scale;
+	uint16 cell;
+	uint8  signs[FANN_MAX_SIGN_BITS / 8]; /* copied only as far as it is used */
+} SignCode;
+
+typedef struct Destination
+{
+	FannTerm term;
+	uint64	 position; /* of its next row's code, among the copies */
+	char	 status;
+} Destination;
+
+#define SH_PREFIX				destinations
+#define SH_ELEMENT_TYPE			Destination
+#define SH_KEY_TYPE				FannTerm
+#define SH_KEY					term
+#define SH_HASH_KEY(table, key) ((uint32) (key))
+#define SH_EQUAL(table, a, b)	((a) == (b))
+#define SH_SCOPE				static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
 typedef struct ListWriter
 {
 	FannSegment	  *segment;
@@ -37,6 +73,12 @@ typedef struct ListWriter
 	int			   bits;
 	FannSignBlock *block;
 	int			   filled;
+
+	/* The terms that get lists, ascending, and their codes in that order */
+	FannDictionaryItem *items;
+	uint64				nitems;
+	destinations_hash  *destinations;
+	FannScatter		   *copies;
 } ListWriter;
 
 /* Append what goes before the blocks of a set's list, and count its rows. */
@@ -96,23 +138,37 @@ flush_block(ListWriter *out)
 	out->filled = 0;
 }
 
-/* The code's bytes lie stride apart. */
 static void
-add_to_block(ListWriter *out, uint32 row, uint16 cell, float bias, float scale,
-			 const uint8 *signs, size_t stride)
+add_to_block(ListWriter *out, const SignCode *code)
 {
 	FannSignBlock *block = out->block;
 	int			   lane = out->filled++;
+	int			   nbytes = out->bits / 8;
 
-	block->rows[lane] = row;
-	block->cells[lane] = cell;
-	block->bias[lane] = bias;
-	block->scale[lane] = scale;
-	for (int byte = 0; byte < out->bits / 8; byte++)
-		block->signs[byte * FANN_BLOCK_ROWS + lane] = signs[byte * stride];
+	block->rows[lane] = code->row;
+	block->cells[lane] = code->cell;
+	block->bias[lane] = code->bias;
+	block->scale[lane] = code->scale;
+	for (int byte = 0; byte < nbytes; byte++)
+		block->signs[byte * FANN_BLOCK_ROWS + lane] = code->signs[byte];
+	if (out->filled == FANN_BLOCK_ROWS)
+		flush_block(out);
 }
 
-/* Add the codes of a cell's rows to the list of all. */
+static void
+scatter_copies(ListWriter *out, const FannEntry *entry, const SignCode *code)
+{
+	for (uint32 i = 0; i < entry->nterms; i++)
+	{
+		Destination *to =
+			destinations_lookup(out->destinations, entry->terms[i]);
+
+		if (to != NULL)
+			fann_scatter_put(out->copies, to->position++, code);
+	}
+}
+
+/* Add the codes of a cell's rows to the list of all, and to the copies. */
 static void
 encode_cell(ListWriter *out, FannResiduals *residuals, const float *centre,
 			uint16 cell)
@@ -124,7 +180,7 @@ encode_cell(ListWriter *out, FannResiduals *residuals, const float *centre,
 	float			  *residual = centroid + width;
 	uint32			   first = segment->cell_starts[cell];
 	uint32			   count = segment->cell_starts[cell + 1] - first;
-	uint8			   signs[FANN_MAX_SIGN_BITS / 8];
+	SignCode		   code = {.cell = cell};
 
 	fann_decode(fann_code_at(segment->centroids, dims, cell), dims, centroid);
 	fann_rotate_about(segment->space, centre, centroid, centroid);
@@ -136,55 +192,24 @@ encode_cell(ListWriter *out, FannResiduals *residuals, const float *centre,
 		float factor;
 
 		fann_rotate(residual, dims, residual);
-		along = fann_take_signs(residual, out->bits, signs);
+		along = fann_take_signs(residual, out->bits, code.signs);
 		factor = along > 0 ? square / along : 0;
+		code.row = row;
 		if (segment->space.metric == FANN_INNER_PRODUCT)
-			add_to_block(out, row, cell, 0, -factor, signs, 1);
+			code.scale = -factor;
 		else
-			add_to_block(out, row, cell,
-						 square +
-							 2 * factor *
-								 fann_signs_dot(signs, centroid, out->bits),
-						 -2 * factor, signs, 1);
-		if (out->filled == FANN_BLOCK_ROWS)
-			flush_block(out);
+		{
+			code.bias =
+				square +
+				2 * factor * fann_signs_dot(code.signs, centroid, out->bits);
+			code.scale = -2 * factor;
+		}
+		add_to_block(out, &code);
+		if (out->nitems > 0)
+			scatter_copies(out, fann_read_terms(residuals->entries, row),
+						   &code);
 	}
 	pfree(centroid);
-}
-
-/* Write a set's list, with codes from the list of all. */
-static FannList
-copy_list(ListWriter *out, const FannList *all, const FannRowSet *set)
-{
-	FannList   list = begin_list(out, set);
-	uint64	   blocks = fann_list_blocks(out->segment, all);
-	FannReader reader = fann_reader(out->segment->file);
-	uint32	   rows[FANN_BLOCK_ROWS];
-	uint32	   from = 0;
-	uint32	   count;
-
-	while ((count =
-				fann_rowset_read(set, &from, all->nrows, rows, lengthof(rows))))
-	{
-		for (uint32 i = 0; i < count; i++)
-		{
-			int					 lane = (int) (rows[i] % FANN_BLOCK_ROWS);
-			const FannSignBlock *block =
-				fann_peek(&reader,
-						  blocks + rows[i] / FANN_BLOCK_ROWS *
-									   fann_sign_block_size(out->bits),
-						  fann_sign_block_size(out->bits));
-
-			add_to_block(out, rows[i], block->cells[lane], block->bias[lane],
-						 block->scale[lane], block->signs + lane,
-						 FANN_BLOCK_ROWS);
-		}
-		fann_reader_release(&reader);
-		flush_block(out);
-	}
-	if (reader.scratch)
-		pfree(reader.scratch);
-	return list;
 }
 
 static int
@@ -204,56 +229,102 @@ compare_terms(const void *a, const void *b)
 					  ((const FannDictionaryItem *) b)->term);
 }
 
-/* The terms that get lists, ascending.  Past the budget, the longest do not. */
-static FannDictionaryItem *
-choose_terms(const FannSegment *segment, int copies, uint64 *count)
+/* Drop the items that are shorter, and return how many are left. */
+static uint64
+keep_longer(FannDictionaryItem *items, uint64 count, uint32 min_rows)
 {
-	const FannSegmentTrailer *trailer = &segment->trailer;
+	uint64 kept = 0;
+
+	for (uint64 i = 0; i < count; i++)
+	{
+		if (items[i].count >= min_rows)
+			items[kept++] = items[i];
+	}
+	return kept;
+}
+
+/* Find the terms that are worth a list.  If too many are, the shortest go. */
+static void
+find_worthy_terms(ListWriter *out, uint64 most)
+{
+	const FannSegmentTrailer *trailer = &out->segment->trailer;
 	FannStream				 *dictionary =
-		fann_stream_open(segment->file, trailer->dictionary);
-	int64				budget = (int64) copies * trailer->nranked;
-	FannDictionaryItem *items;
-	StringInfoData		worthy;
+		fann_stream_open(out->segment->file, trailer->dictionary);
+	uint32 min_rows = MIN_LIST_ROWS;
 
-	initStringInfo(&worthy);
-	for (uint64 i = 0;
-		 trailer->nranked >= MIN_SEGMENT_ROWS && i < trailer->nterms; i++)
+	out->items = palloc_extended((Min(most, trailer->nterms) + 1) *
+									 sizeof(FannDictionaryItem),
+								 MCXT_ALLOC_HUGE);
+	for (uint64 i = 0; i < trailer->nterms; i++)
 	{
-		FannDictionaryItem item;
+		FannDictionaryItem *item = &out->items[out->nitems];
 
-		fann_stream_read(dictionary, &item, sizeof(item));
-		if (fann_term_kind(item.term) != FANN_TERM_SIZE &&
-			item.count >= MIN_LIST_ROWS &&
-			item.count <= trailer->nrows / MAX_LIST_SHARE)
-			appendBinaryStringInfoNT(&worthy, &item, sizeof(item));
+		fann_stream_read(dictionary, item, sizeof(*item));
+		out->nitems += fann_term_kind(item->term) != FANN_TERM_SIZE &&
+					   item->count >= min_rows &&
+					   item->count <= trailer->nrows / MAX_LIST_SHARE;
+		while (out->nitems > most)
+		{
+			min_rows += min_rows / 8;
+			out->nitems = keep_longer(out->items, out->nitems, min_rows);
+		}
 	}
+}
 
-	items = (FannDictionaryItem *) worthy.data;
-	qsort(items, worthy.len / sizeof(*items), sizeof(*items), compare_counts);
-	for (*count = 0; *count < worthy.len / sizeof(*items); (*count)++)
+/* Past the budget of copies, the longest terms get no list. */
+static void
+choose_terms(ListWriter *out, int copies, uint64 most)
+{
+	int64  budget = (int64) copies * out->segment->trailer.nranked;
+	uint64 count = 0;
+
+	find_worthy_terms(out, most);
+	qsort(out->items, out->nitems, sizeof(*out->items), compare_counts);
+	while (count < out->nitems && (budget -= out->items[count].count) >= 0)
+		count++;
+	out->nitems = count;
+	qsort(out->items, out->nitems, sizeof(*out->items), compare_terms);
+}
+
+/* Each term gets a place for each of its rows, though some may be unranked. */
+static void
+prepare_copies(ListWriter *out, size_t bytes)
+{
+	uint64 total = 0;
+
+	out->destinations =
+		destinations_create(CurrentMemoryContext, out->nitems, NULL);
+	for (uint64 i = 0; i < out->nitems; i++)
 	{
-		if ((budget -= items[*count].count) < 0)
-			break;
+		bool found;
+
+		destinations_insert(out->destinations, out->items[i].term, &found)
+			->position = total;
+		total += out->items[i].count;
 	}
-	qsort(items, *count, sizeof(*items), compare_terms);
-	return items;
+	out->copies = fann_scatter_begin(
+		total, INTALIGN(offsetof(SignCode, signs) + out->bits / 8), bytes);
 }
 
 static void
-write_term_lists(ListWriter *out, int copies, FannListsHeader *header)
+write_term_lists(ListWriter *out, FannListsHeader *header)
 {
-	FannDictionaryItem *items =
-		choose_terms(out->segment, copies, &header->nlists);
-	FannList *lists = palloc_array(FannList, header->nlists);
+	FannList *lists =
+		palloc_extended(out->nitems * sizeof(FannList), MCXT_ALLOC_HUGE);
+	uint64 position = 0;
 
-	for (uint64 i = 0; i < header->nlists; i++)
+	for (uint64 i = 0; i < out->nitems; position += out->items[i++].count)
 	{
-		FannRowSet set = fann_read_posting(out->segment, &items[i]);
+		FannRowSet set = fann_read_posting(out->segment, &out->items[i]);
 
-		lists[i] = copy_list(out, &header->all, &set);
-		lists[i].term = items[i].term;
+		lists[i] = begin_list(out, &set);
+		lists[i].term = out->items[i].term;
 		fann_rowset_free(&set);
+		for (uint32 j = 0; j < lists[i].nrows; j++)
+			add_to_block(out, fann_scatter_get(out->copies, position + j));
+		flush_block(out);
 	}
+	header->nlists = out->nitems;
 	header->lists = fann_write_section(out->writer, lists,
 									   header->nlists * sizeof(FannList));
 	header->fences = fann_writer_align(out->writer);
@@ -262,11 +333,12 @@ write_term_lists(ListWriter *out, int copies, FannListsHeader *header)
 }
 
 /*
- * Terms' lists get so many copies of a code per row.  Returns the offset for
- * fann_load_lists().
+ * Terms' lists get so many copies of a code per row.  Takes about so many bytes
+ * of memory.  Returns the offset for fann_load_lists().
  */
 uint64
-fann_write_lists(FannSegment *segment, FannWriter *writer, int copies)
+fann_write_lists(FannSegment *segment, FannWriter *writer, int copies,
+				 size_t bytes)
 {
 	uint32		  ncells = segment->trailer.ncells;
 	ListWriter	  out = {segment, writer, fann_sign_bits(segment->space.dims)};
@@ -275,12 +347,18 @@ fann_write_lists(FannSegment *segment, FannWriter *writer, int copies)
 	float		 *centre = fann_segment_centre(segment);
 	FannListsHeader header = {0};
 
+	if (segment->trailer.nranked >= MIN_SEGMENT_ROWS)
+		choose_terms(&out, copies, bytes / 3 / BYTES_PER_LIST);
+	prepare_copies(&out, bytes / 2);
+
 	out.block = palloc0(fann_sign_block_size(out.bits));
 	header.all = begin_list(&out, &everything);
 	for (uint32 cell = 0; cell < ncells; cell++)
 		encode_cell(&out, &residuals, centre, cell);
 	flush_block(&out);
-	write_term_lists(&out, copies, &header);
+	destinations_destroy(out.destinations);
+	write_term_lists(&out, &header);
+	fann_scatter_end(out.copies);
 
 	header.centre =
 		fann_write_section(writer, centre, segment->space.dims * sizeof(float));

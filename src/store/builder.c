@@ -60,10 +60,10 @@ fann_too_many_rows(Relation index)
 			errhint("Partition the table."));
 }
 
-/* Write the rows and the cells' extents; set the terms aside in both orders. */
+/* Write the rows and the cells' extents; set the terms aside. */
 static void
 write_rows(FannBuilder *builder, const FannCentroids *centroids,
-		   FannSpool *sorted, FannSpool *terms, FannSpool *pairs)
+		   FannSpool *sorted, FannSpool *terms)
 {
 	FannSegmentTrailer *trailer = &builder->segment->trailer;
 	uint32			   *starts = palloc0_array(uint32, trailer->ncells + 1);
@@ -88,9 +88,8 @@ write_rows(FannBuilder *builder, const FannCentroids *centroids,
 		}
 		trailer->nwild += row->kind == FANN_ROW_WILD;
 		fann_write(builder->writer, row, fann_row_size(builder->space.dims));
-		fann_spool_put(terms, 0, &entry->nterms,
-					   sizeof(uint32) + entry->nterms * sizeof(FannTerm));
-		fann_spool_postings(pairs, entry, number);
+		fann_spool_put(terms, 0, entry->terms,
+					   entry->nterms * sizeof(FannTerm));
 		fann_report_rows(builder->progress, number);
 	}
 	for (uint32 cell = 0; cell < trailer->ncells; cell++)
@@ -119,23 +118,39 @@ write_centroids(FannBuilder *builder, const FannCentroids *centroids)
 	}
 }
 
-static void
-write_row_terms(FannBuilder *builder, FannSpool *terms)
+/* Write each row's terms, and return them inverted. */
+static FannInverter *
+write_row_terms(FannBuilder *builder, FannSpool *spool)
 {
-	uint32	   nmarks = (builder->nrows - 1) / FANN_ROWS_PER_MARK + 1;
-	uint64	  *marks = palloc_array(uint64, nmarks);
-	FannRecord record;
+	uint32		  nmarks = (builder->nrows - 1) / FANN_ROWS_PER_MARK + 1;
+	uint64		 *marks = palloc_array(uint64, nmarks);
+	FannInverter *inverter = fann_inverter_begin(fann_planned_share(4));
+	FannRecord	  record;
 
-	fann_spool_rewind(terms);
-	for (uint32 number = 0; fann_spool_get(terms, &record); number++)
+	fann_spool_rewind(spool);
+	for (uint32 number = 0; fann_spool_get(spool, &record); number++)
 	{
+		const FannTerm *terms = record.data;
+		uint32			nterms = record.length / sizeof(FannTerm);
+
 		if (number % FANN_ROWS_PER_MARK == 0)
 			marks[number / FANN_ROWS_PER_MARK] = builder->writer->file.size;
-		fann_write(builder->writer, record.data, record.length);
+		fann_write(builder->writer, &nterms, sizeof(nterms));
+		fann_write(builder->writer, terms, record.length);
+		for (uint32 i = 0; i < nterms; i++)
+		{
+			if (i > 0 && terms[i] <= terms[i - 1])
+				fann_corrupted(builder->index,
+							   "A row's terms are out of order.");
+			fann_inverter_add(inverter, (FannPair) {terms[i], number});
+		}
+		fann_report_rows(builder->progress, number);
 	}
 	builder->segment->trailer.term_marks =
 		fann_write_section(builder->writer, marks, nmarks * sizeof(uint64));
 	pfree(marks);
+	fann_inverter_finish(inverter);
+	return inverter;
 }
 
 /* Write the store's own sections.  builder->segment can then be read. */
@@ -147,8 +162,8 @@ fann_builder_write(FannBuilder *builder, FannDraft draft)
 	FannSpool	  *sorted = fann_sort_by_cell(builder, centroids);
 	FannSpool	  *terms =
 		fann_spool_begin(FANN_SPOOL_ARRIVAL, fann_spool_share(1));
-	FannSpool *pairs = fann_spool_begin(FANN_SPOOL_SORTED, fann_spool_share(1));
-	FannSegment *segment = palloc0_object(FannSegment);
+	FannSegment	 *segment = palloc0_object(FannSegment);
+	FannInverter *inverter;
 
 	Assert(builder->nrows <= FANN_MAX_SEGMENT_ROWS);
 	fann_spool_end(builder->entries);
@@ -162,16 +177,15 @@ fann_builder_write(FannBuilder *builder, FannDraft draft)
 	segment->trailer.nranked = builder->nranked;
 	segment->trailer.ncells = centroids->count;
 
-	write_rows(builder, centroids, sorted, terms, pairs);
+	write_rows(builder, centroids, sorted, terms);
 	fann_spool_end(sorted);
 	write_centroids(builder, centroids);
 	pfree(centroids);
 	fann_report_phase(builder->progress, FANN_PHASE_POSTINGS);
-	write_row_terms(builder, terms);
+	inverter = write_row_terms(builder, terms);
 	fann_spool_end(terms);
-	fann_write_postings(builder->writer, pairs, fann_spool_share(1),
-						&segment->trailer);
-	fann_spool_end(pairs);
+	fann_write_postings(builder->writer, inverter, &segment->trailer);
+	fann_inverter_end(inverter);
 
 	fann_segment_load(segment);
 	MemoryContextSwitchTo(caller);

@@ -1,6 +1,6 @@
 /*
  * posting.c
- *	  Write, find and decode postings.
+ *	  Find and decode postings.
  *
  * No error may be raised while a Roaring bitmap exists, since it is malloc'd:
  * memory is set aside first, and complaints come last.
@@ -9,7 +9,6 @@
 
 #include <roaring/roaring.h>
 
-#include "port/pg_bswap.h"
 #include "utils/memutils.h"
 
 #include "store/fences.h"
@@ -36,129 +35,10 @@ typedef struct CachedPosting
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-/* Writing: the term under way, and where its predecessors went. */
-typedef struct PostingWriter
-{
-	FannWriter				 *writer;
-	const FannSegmentTrailer *trailer;
-	const uint32			 *cell_starts;
-	FannDictionaryItem		  item;
-	uint32					 *rows;
-	char					 *bytes;
-	FannSpool				 *items;
-} PostingWriter;
-
-static void
-out_of_memory(void)
+void
+fann_out_of_memory(void)
 {
 	ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
-}
-
-/* Each 65536 rows take at most a bitset and a container's header. */
-static size_t
-max_posting_size(uint32 nrows)
-{
-	return ((size_t) nrows / 65536 + 1) * (8192 + 16) + 16;
-}
-
-static size_t
-bits_size(uint32 nbits)
-{
-	return fann_bit_words(nbits) * sizeof(uint64);
-}
-
-/* Note a row under each of its terms, in a sorted spool. */
-void
-fann_spool_postings(FannSpool *pairs, const FannEntry *entry, uint32 row)
-{
-	uint32 sortable = pg_hton32(row);
-
-	for (uint32 i = 0; i < entry->nterms; i++)
-		fann_spool_put(pairs, entry->terms[i], &sortable, sizeof(sortable));
-}
-
-static void
-write_plain(PostingWriter *state)
-{
-	uint32	   ncells = state->trailer->ncells;
-	FannRowSet set = {state->trailer->nrows, state->item.count, state->rows};
-	uint64	  *cells = fann_rowset_cells(&set, state->cell_starts, ncells);
-
-	memset(state->bytes, 0, bits_size(set.universe));
-	fann_rowset_add_to_bits(set, 0, set.universe, (uint64 *) state->bytes);
-	state->item.posting = fann_write_section(state->writer, state->bytes,
-											 bits_size(set.universe));
-	fann_write(state->writer, cells, bits_size(ncells));
-	pfree(cells);
-}
-
-static void
-write_posting(PostingWriter *state)
-{
-	FannDictionaryItem *item = &state->item;
-
-	if (item->count == 1)
-		item->posting = state->rows[0];
-	else if (fann_posting_is_plain(state->trailer->nrows, item->count))
-		write_plain(state);
-	else
-	{
-		roaring_bitmap_t *bitmap = roaring_bitmap_create();
-
-		if (bitmap == NULL)
-			out_of_memory();
-		roaring_bitmap_add_many(bitmap, item->count, state->rows);
-		roaring_bitmap_run_optimize(bitmap);
-		item->size = roaring_bitmap_portable_serialize(bitmap, state->bytes);
-		roaring_bitmap_free(bitmap);
-		item->posting = state->writer->file.size;
-		fann_write(state->writer, state->bytes, item->size);
-	}
-	fann_spool_put(state->items, item->term, item, sizeof(*item));
-	memset(item, 0, sizeof(*item));
-}
-
-/* Write the postings, the dictionary and its fences. */
-void
-fann_write_postings(FannWriter *writer, FannSpool *pairs, int kilobytes,
-					FannSegmentTrailer *trailer)
-{
-	PostingWriter  state = {.writer = writer, .trailer = trailer};
-	FannRecord	   record;
-	StringInfoData fences;
-
-	state.cell_starts = fann_file_load(&writer->file, trailer->cell_starts,
-									   trailer->ncells + 1, sizeof(uint32));
-	state.rows = palloc_array(uint32, trailer->nrows);
-	state.bytes = palloc(max_posting_size(trailer->nrows));
-	state.items = fann_spool_begin(FANN_SPOOL_ARRIVAL, kilobytes);
-	fann_spool_rewind(pairs);
-	while (fann_spool_get(pairs, &record))
-	{
-		uint32 row = pg_ntoh32(*(const uint32 *) record.data);
-
-		if (state.item.count > 0 && record.key != state.item.term)
-			write_posting(&state);
-		state.item.term = record.key;
-		if (state.item.count == 0 || state.rows[state.item.count - 1] != row)
-			state.rows[state.item.count++] = row;
-	}
-	if (state.item.count > 0)
-		write_posting(&state);
-	pfree(state.rows);
-	pfree(state.bytes);
-
-	initStringInfo(&fences);
-	trailer->dictionary = fann_writer_align(writer);
-	fann_spool_rewind(state.items);
-	while (fann_spool_get(state.items, &record))
-	{
-		if (trailer->nterms++ % FANN_ITEMS_PER_FENCE == 0)
-			appendBinaryStringInfoNT(&fences, &record.key, sizeof(FannTerm));
-		fann_write(writer, record.data, record.length);
-	}
-	trailer->fences = fann_write_section(writer, fences.data, fences.len);
-	fann_spool_end(state.items);
 }
 
 /* Fill rows or bits, whichever is given.  Returns false for nonsense. */
@@ -197,7 +77,7 @@ decode_posting(const char *bytes, const FannDictionaryItem *item, uint32 nrows,
 		bitset_free(bitset);
 	roaring_bitmap_free(bitmap);
 	if (!converted)
-		out_of_memory();
+		fann_out_of_memory();
 	return true;
 }
 
@@ -210,7 +90,7 @@ item_is_valid(const FannSegment *segment, const FannDictionaryItem *item)
 		return item->count == 1 && item->posting < nrows;
 	if (fann_posting_is_plain(nrows, item->count))
 		return item->count <= nrows && item->posting % sizeof(uint64) == 0;
-	return item->count <= nrows && item->size <= max_posting_size(nrows);
+	return item->count <= nrows && item->size <= fann_max_roaring_size(nrows);
 }
 
 static const uint64 *
@@ -219,8 +99,8 @@ read_plain_cells(const FannSegment *segment, const FannDictionaryItem *item)
 	uint64 *cells = fann_new_bits(segment->trailer.ncells);
 
 	fann_file_read(segment->file,
-				   item->posting + bits_size(segment->trailer.nrows),
-				   bits_size(segment->trailer.ncells), cells);
+				   item->posting + fann_bits_size(segment->trailer.nrows),
+				   fann_bits_size(segment->trailer.ncells), cells);
 	return cells;
 }
 
@@ -231,17 +111,17 @@ read_plain(const FannSegment *segment, const FannDictionaryItem *item,
 {
 	uint32		  nrows = segment->trailer.nrows;
 	uint32		  ncells = segment->trailer.ncells;
-	uint64		 *bits = palloc(bits_size(nrows));
+	uint64		 *bits = palloc(fann_bits_size(nrows));
 	const uint64 *stored = read_plain_cells(segment, item);
 	uint64		 *cells;
 	bool		  valid;
 
-	fann_file_read(segment->file, item->posting, bits_size(nrows), bits);
+	fann_file_read(segment->file, item->posting, fann_bits_size(nrows), bits);
 	*set = fann_rowset_from_bits(nrows, bits);
 	cells = fann_rowset_cells(set, segment->cell_starts, ncells);
 	valid = set->count == item->count &&
 			bits[(nrows - 1) / 64] >> ((nrows - 1) % 64) <= 1 &&
-			memcmp(cells, stored, bits_size(ncells)) == 0;
+			memcmp(cells, stored, fann_bits_size(ncells)) == 0;
 	pfree(cells);
 	pfree(unconstify(uint64 *, stored));
 	return valid;

@@ -5,9 +5,9 @@
 #ifndef FANN_POSTING_H
 #define FANN_POSTING_H
 
+#include "store/inverter.h"
 #include "store/rowset.h"
 #include "store/segment.h"
-#include "store/spool.h"
 #include "store/writer.h"
 
 /*
@@ -15,17 +15,37 @@
  * a bit per row, and a bit per cell.  That is larger, but a search can test the
  * few rows that it cares about where they lie, without decoding the others.
  */
+static inline uint32
+fann_most_roaring_rows(uint32 nrows)
+{
+	return Max(nrows / 256, 4096);
+}
+
 static inline bool
 fann_posting_is_plain(uint32 nrows, uint32 count)
 {
-	return count > Max(nrows / 256, 4096);
+	return count > fann_most_roaring_rows(nrows);
 }
 
-extern void fann_spool_postings(FannSpool *pairs, const FannEntry *entry,
-								uint32 row);
-extern void fann_write_postings(FannWriter *writer, FannSpool *pairs,
-								int kilobytes, FannSegmentTrailer *trailer);
+/* Each 65536 rows take at most a bitset and a container's header. */
+static inline size_t
+fann_max_roaring_size(uint32 nrows)
+{
+	return ((size_t) nrows / 65536 + 1) * (8192 + 16) + 16;
+}
 
+static inline size_t
+fann_bits_size(uint32 nbits)
+{
+	return fann_bit_words(nbits) * sizeof(uint64);
+}
+
+/* posting_build.c */
+extern void fann_write_postings(FannWriter *writer, FannInverter *inverter,
+								FannSegmentTrailer *trailer);
+
+/* posting.c */
+extern void fann_out_of_memory(void) __attribute__((noreturn));
 extern FannRowSet fann_read_posting(const FannSegment		 *segment,
 									const FannDictionaryItem *item);
 

@@ -2,8 +2,8 @@
  * spool.c
  *	  Keyed byte strings, over a tuplestore or a tuplesort.
  *
- * Each is a bytea that starts with its key, big-endian, so that the sort's
- * abbreviated keys settle most comparisons.
+ * Each is a tuple of a key and a varlena.  A sort of bare datums would do, but
+ * does not count their bytes against its memory.
  */
 #include "postgres.h"
 
@@ -12,7 +12,6 @@
 #include "executor/tuptable.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
-#include "port/pg_bswap.h"
 #include "utils/tuplesort.h"
 #include "utils/tuplestore.h"
 #include "varatt.h"
@@ -25,7 +24,8 @@ struct FannSpool
 {
 	Tuplesortstate	*sort;
 	Tuplestorestate *store;
-	TupleTableSlot	*slot;
+	TupleTableSlot	*in;
+	TupleTableSlot	*out;
 	StringInfoData	 buffer;
 };
 
@@ -33,43 +33,42 @@ FannSpool *
 fann_spool_begin(FannSpoolOrder order, int kilobytes)
 {
 	FannSpool *spool = palloc0_object(FannSpool);
+	TupleDesc  desc = CreateTemplateTupleDesc(2);
 
-	kilobytes = Max(kilobytes, MIN_KILOBYTES);
+	TupleDescInitBuiltinEntry(desc, 1, "key", INT8OID, -1, 0);
+	TupleDescInitBuiltinEntry(desc, 2, "data", TEXTOID, -1, 0);
+	spool->in = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
+	spool->out = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	initStringInfo(&spool->buffer);
+	kilobytes = Max(kilobytes, MIN_KILOBYTES);
 	if (order == FANN_SPOOL_SORTED)
-		spool->sort =
-			tuplesort_begin_datum(BYTEAOID, ByteaLessOperator, InvalidOid,
-								  false, kilobytes, NULL, TUPLESORT_NONE);
+		spool->sort = tuplesort_begin_heap(desc, 1, &(AttrNumber) {1},
+										   &(Oid) {Int8LessOperator},
+										   &(Oid) {InvalidOid}, &(bool) {false},
+										   kilobytes, NULL, TUPLESORT_NONE);
 	else
-	{
-		TupleDesc desc = CreateTemplateTupleDesc(1);
-
-		TupleDescInitBuiltinEntry(desc, 1, "record", TEXTOID, -1, 0);
-		spool->slot = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 		spool->store = tuplestore_begin_heap(false, false, kilobytes);
-	}
 	return spool;
 }
 
 void
 fann_spool_put(FannSpool *spool, uint64 key, const void *data, size_t length)
 {
-	StringInfo buffer = &spool->buffer;
-	bool	   isnull = false;
-	Datum	   record;
+	StringInfo		buffer = &spool->buffer;
+	TupleTableSlot *slot = ExecClearTuple(spool->in);
 
 	CHECK_FOR_INTERRUPTS();
-	key = pg_hton64(key);
 	buffer->len = VARHDRSZ;
-	appendBinaryStringInfoNT(buffer, &key, sizeof(key));
 	appendBinaryStringInfoNT(buffer, data, (int) length);
 	SET_VARSIZE(buffer->data, buffer->len);
-	record = PointerGetDatum(buffer->data);
+	slot->tts_values[0] = UInt64GetDatum(key);
+	slot->tts_values[1] = PointerGetDatum(buffer->data);
+	slot->tts_isnull[0] = slot->tts_isnull[1] = false;
+	ExecStoreVirtualTuple(slot);
 	if (spool->sort)
-		tuplesort_putdatum(spool->sort, record, isnull);
+		tuplesort_puttupleslot(spool->sort, slot);
 	else
-		tuplestore_putvalues(spool->store, spool->slot->tts_tupleDescriptor,
-							 &record, &isnull);
+		tuplestore_puttupleslot(spool->store, slot);
 }
 
 /* Call after the last put. */
@@ -85,42 +84,34 @@ fann_spool_rewind(FannSpool *spool)
 bool
 fann_spool_get(FannSpool *spool, FannRecord *record)
 {
+	TupleTableSlot		 *slot = spool->out;
 	const struct varlena *bytes;
-	Datum				  datum;
-	bool				  isnull;
 
 	CHECK_FOR_INTERRUPTS();
-	if (spool->sort)
-	{
-		if (!tuplesort_getdatum(spool->sort, true, false, &datum, &isnull,
-								NULL))
-			return false;
-	}
-	else if (tuplestore_gettupleslot(spool->store, true, false, spool->slot))
-		datum = slot_getattr(spool->slot, 1, &isnull);
-	else
+	if (spool->sort ?
+			!tuplesort_gettupleslot(spool->sort, true, false, slot, NULL) :
+			!tuplestore_gettupleslot(spool->store, true, false, slot))
 		return false;
 
-	bytes = (const struct varlena *) DatumGetPointer(datum);
+	slot_getallattrs(slot);
+	bytes = (const struct varlena *) DatumGetPointer(slot->tts_values[1]);
 	resetStringInfo(&spool->buffer);
 	appendBinaryStringInfoNT(&spool->buffer, VARDATA_ANY(bytes),
 							 (int) VARSIZE_ANY_EXHDR(bytes));
-	record->key = pg_ntoh64(*(const uint64 *) spool->buffer.data);
-	record->data = spool->buffer.data + sizeof(uint64);
-	record->length = spool->buffer.len - sizeof(uint64);
+	*record = (FannRecord) {DatumGetUInt64(slot->tts_values[0]),
+							spool->buffer.data, spool->buffer.len};
 	return true;
 }
 
 void
 fann_spool_end(FannSpool *spool)
 {
+	ExecDropSingleTupleTableSlot(spool->in);
+	ExecDropSingleTupleTableSlot(spool->out);
 	if (spool->sort)
 		tuplesort_end(spool->sort);
 	else
-	{
-		ExecDropSingleTupleTableSlot(spool->slot);
 		tuplestore_end(spool->store);
-	}
 	pfree(spool->buffer.data);
 	pfree(spool);
 }

@@ -10,7 +10,7 @@ typedef struct FannSpool FannSpool;
 typedef enum FannSpoolOrder
 {
 	FANN_SPOOL_ARRIVAL, /* can be rewound */
-	FANN_SPOOL_SORTED,	/* by key, then by the bytes of the data */
+	FANN_SPOOL_SORTED,	/* by key, which must be under 2^63 */
 } FannSpoolOrder;
 
 typedef struct FannRecord
