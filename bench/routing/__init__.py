@@ -1,0 +1,1 @@
+"""The learned router: the making of its shipped weights, and the routing paper's experiments."""
