@@ -87,7 +87,7 @@ test-arm:
 
 bench:
 	@test/tools/with-postgres test/tools/with-python bench/requirements.txt \
-		python -m bench $(BENCH_ARGS)
+		python -m bench$(addprefix .,$(BENCH)) $(BENCH_ARGS)
 
 lint:
 	@test/tools/with-postgres --bare test/tools/lint $(LINTERS)

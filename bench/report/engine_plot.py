@@ -37,12 +37,13 @@ RECALL_TICKS = (0, 0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 1)
 MISS_FLOOR = 0.004
 
 
-def _stretch(recalls: ArrayLike) -> Reals:
+def stretch(recalls: ArrayLike) -> Reals:
+    """Return where recalls lie on the axis."""
     return np.asarray(-np.log(1 + MISS_FLOOR - np.minimum(recalls, 1)), np.float64)
 
 
 def _point(measurement: Measurement) -> tuple[float, float]:
-    return float(_stretch(measurement.recalls.mean())), 1 / float(measurement.seconds.mean())
+    return float(stretch(measurement.recalls.mean())), 1 / float(measurement.seconds.mean())
 
 
 def _frontier(curve: Sequence[Measurement]) -> Reals:
@@ -64,11 +65,12 @@ def _draw(panel: Axes, engine: str, run: Run) -> Line2D:
     return panel.plot(*points.T, color=colour, ls=line, marker=marker, ms=5, label=engine)[0]
 
 
-def _label_axes(panel: Axes) -> None:
-    left = min(panel.dataLim.x0, float(_stretch(0.9)))
-    panel.axvline(float(_stretch(HEADLINE_TARGET)), color="0.5", linewidth=0.8, zorder=1)
-    panel.set_xticks(_stretch(RECALL_TICKS), [f"{tick:g}" for tick in RECALL_TICKS])
-    panel.set_xlim(left - 0.15, float(_stretch(1)) + 0.15)
+def label_axes(panel: Axes) -> None:
+    """Finish a panel of stretched recalls against QPS."""
+    left = min(panel.dataLim.x0, float(stretch(0.9)))
+    panel.axvline(float(stretch(HEADLINE_TARGET)), color="0.5", linewidth=0.8, zorder=1)
+    panel.set_xticks(stretch(RECALL_TICKS), [f"{tick:g}" for tick in RECALL_TICKS])
+    panel.set_xlim(left - 0.15, float(stretch(1)) + 0.15)
     panel.set(xlabel="recall", yscale="log")
     low, high = panel.get_ylim()
     steps = (1, 2, 5) if high > 15 * low else (1, 1.5, 2, 3, 4, 5, 7)
@@ -90,7 +92,7 @@ def plot_engines(results: Sequence[Comparison], path: Path) -> None:
             for engine, runs in result.runs.items():
                 lines[engine] = _draw(panel, engine, runs[predicate])
             panel.set_title(f"{result.name} ({result.shape}): {predicate}")
-            _label_axes(panel)
+            label_axes(panel)
         row[0].set_ylabel("queries per second")
     figure.legend(
         handles=[lines[engine] for engine in {**STYLES, **lines} if engine in lines],

@@ -12,7 +12,16 @@ from bench.systems.client import CONDITIONS
 from bench.systems.database import Database
 
 INDEX = "items_fannroute"
-INPUTS = 32
+# Positions among a network's inputs; see src/router/inputs.c.
+INPUTS = {
+    "table B": [0, 1, 2, 3, 5, 6, 7],
+    "effort": [4],
+    "selectivity": [8],
+    "lid": [9],
+    "predicate": [10, 11, 12, 13, 14],
+    "k": [15],
+    "survey": list(range(16, 27)),
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -176,13 +176,14 @@ explain_candidates(const FannScanState *state, ExplainState *es)
 	ExplainCloseGroup("Candidates", "Candidates", false, es);
 }
 
-/* Counts are totals over all loops; the time is per loop, as the node's own is.
+/* Counts are totals over all loops; times are per loop, as the node's own is.
  */
 static void
 explain_execution(const FannScanState *state, ExplainState *es)
 {
 	const FannFinderStats *stats = &state->finder.stats;
 	const Instrumentation *instrument = state->base.ss.ps.instrument;
+	double scale = 1000 / (instrument ? Max(instrument->nloops, 1) : 1);
 
 	if (!state->spec.hide_counts)
 	{
@@ -197,11 +198,12 @@ explain_execution(const FannScanState *state, ExplainState *es)
 			state->ranking && fann_ranking_is_exhausted(state->ranking), es);
 	}
 	ExplainPropertyBool("Fell Back", stats->fell_back, es);
-	if (es->timing || es->summary)
-		ExplainPropertyFloat("Routing Time", "ms",
-							 stats->routing_seconds * 1000 /
-								 (instrument ? Max(instrument->nloops, 1) : 1),
-							 4, es);
+	if (!es->timing && !es->summary)
+		return;
+	ExplainPropertyFloat("Matching Time", "ms", stats->matching_seconds * scale,
+						 4, es);
+	ExplainPropertyFloat("Routing Time", "ms", stats->routing_seconds * scale,
+						 4, es);
 }
 
 void

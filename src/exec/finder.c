@@ -73,6 +73,19 @@ route_without_segments(FannSource *source)
 		*source->candidates = (FannCandidateRoutes) {1, {source->route}};
 }
 
+static void
+match_timed(FannFinder *finder, FannSearch *search)
+{
+	instr_time start;
+	instr_time end;
+
+	INSTR_TIME_SET_CURRENT(start);
+	fann_find_matches(search);
+	INSTR_TIME_SET_CURRENT(end);
+	INSTR_TIME_SUBTRACT(end, start);
+	finder->stats.matching_seconds += INSTR_TIME_GET_DOUBLE(end);
+}
+
 static FannRoute
 route_timed(FannFinder *finder, FannSegment *segment, FannRequest request)
 {
@@ -112,7 +125,10 @@ plan_segment(FannFinder *finder, SearchPlan *plan, int position)
 							.effort_is_forced = fann_forced_effort > 0,
 							.held_out = FANN_NO_ROW,
 							.work = &finder->stats.work};
-	fann_find_matches(search);
+	if (finder->explains)
+		match_timed(finder, search);
+	else
+		fann_find_matches(search);
 	if (segment->trailer.engines[FANN_SIEVE] != 0 && reported &&
 		!finder->only_routes && plan->target < 1)
 		fann_record_filter(source->index, source->filter,

@@ -27,6 +27,7 @@ typedef struct FannFinderStats
 {
 	FannWork work;
 	int64	 searches;
+	double	 matching_seconds;
 	double	 routing_seconds;
 	bool	 fell_back;
 } FannFinderStats;

@@ -9,7 +9,7 @@
 #ifndef FANN_NETWORK_H
 #define FANN_NETWORK_H
 
-#define FANN_NINPUTS 32
+#define FANN_NINPUTS 28
 #define FANN_WIDE	 64
 #define FANN_NARROW	 32
 

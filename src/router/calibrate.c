@@ -4,7 +4,8 @@
  *
  * For each predicate and band that the sampled filters reach, each engine runs
  * the same trials at rising efforts.  Users may send any kind of trial, so B
- * gets the recall of the worst kind.
+ * gets the recall of the worst kind.  A trial that one effort gets wholly right
+ * is taken as solved at the greater ones, which would cost most to run.
  */
 #include "postgres.h"
 
@@ -18,7 +19,7 @@
 #define K		   FANN_CALIBRATED_K
 #define MAX_TRIALS (80 * FANN_NTRIAL_KINDS)
 
-/* A route gets no more trials than these if it is unlikely ever to be chosen.
+/* These are timed.  A route gets no more if it is unlikely ever to be chosen.
  */
 #define FIRST_TRIALS	(24 * FANN_NTRIAL_KINDS)
 #define UNLIKELY_RECALL 0.75
@@ -26,6 +27,9 @@
 /* For timing prefilter, and where the matches are too few to need more. */
 #define FEW_TRIALS	(8 * FANN_NTRIAL_KINDS)
 #define FEW_MATCHES (3 * K)
+
+/* With more matches than this, prefilter is timed on one trial of each kind. */
+#define MANY_MATCHES 50000
 
 /* One-sided, for 95% confidence. */
 #define CONFIDENCE_SIGMAS 1.645
@@ -74,6 +78,7 @@ typedef struct Calibrator
 	int				ntrials;
 	FannTrial		trials[MAX_TRIALS];
 	FannSmallest	truths[MAX_TRIALS];
+	bool			solved[MAX_TRIALS]; /* by this engine, at a lesser effort */
 } Calibrator;
 
 /* One route's trials so far. */
@@ -84,7 +89,7 @@ typedef struct Tally
 
 	/* Far queries must be right, but are too rare to choose an engine by. */
 	int	   ntimed;
-	double seconds[MAX_TRIALS];
+	double seconds[FIRST_TRIALS];
 	int64  matches;
 	int	   fell_back;
 	int64  work;
@@ -177,12 +182,20 @@ run_trials(Calibrator *calibrator, Route *route, Tally *tally, int count)
 	for (; tally->count < count; tally->count++)
 	{
 		int			number = tally->count;
-		FannOutcome outcome = run_trial(calibrator, number,
-										fann_engines[row->engine], row->effort);
+		FannOutcome outcome;
+
+		tally->recalls[number] = 1;
+		if (number >= FIRST_TRIALS && calibrator->solved[number])
+			continue;
+		outcome = run_trial(calibrator, number, fann_engines[row->engine],
+							row->effort);
 
 		tally->recalls[number] =
 			fann_trial_recall(&outcome, &calibrator->truths[number]);
-		if (number % FANN_NTRIAL_KINDS == FANN_TRIAL_FAR)
+		calibrator->solved[number] =
+			tally->recalls[number] == 1 && !outcome.fell_back;
+		if (number >= FIRST_TRIALS ||
+			number % FANN_NTRIAL_KINDS == FANN_TRIAL_FAR)
 			continue;
 		tally->seconds[tally->ntimed++] = outcome.seconds;
 		tally->matches += outcome.matches;
@@ -225,9 +238,10 @@ measure(Calibrator *calibrator, const FannEngine *engine, int effort,
 	*row = calibrator->key;
 	row->engine = engine->id;
 	row->effort = effort;
-	if (engine == &fann_prefilter_engine &&
-		calibrator->most_matches > FANN_MAX_EXACT_MATCHES)
-		run_trials(calibrator, route, &tally, FEW_TRIALS);
+	if (engine == &fann_prefilter_engine)
+		run_trials(calibrator, route, &tally,
+				   calibrator->most_matches > MANY_MATCHES ? FANN_NTRIAL_KINDS :
+															 FEW_TRIALS);
 	else
 	{
 		run_trials(calibrator, route, &tally,
@@ -246,6 +260,7 @@ measure_efforts(Calibrator *calibrator, const FannEngine *engine)
 {
 	float ceiling = 1;
 
+	memset(calibrator->solved, 0, sizeof(calibrator->solved));
 	for (int i = 0; i < engine->nefforts; i++)
 	{
 		const Route *route =

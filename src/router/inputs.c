@@ -5,13 +5,15 @@
  * The paper's inputs are selectivity, mean LID and the predicate.  Selectivity
  * misleads when the matches lie far from the query, so we add what the survey
  * of the cells shows.  We also give k, the effort, and the recalls that B
- * measured at it: those tell of data that training never saw.
+ * measured at it: those tell of data that training never saw.  The number of
+ * dimensions or of rows would only let a network tell its training sets apart.
  */
 #include "postgres.h"
 
 #include "engine/cells.h"
 #include "router/inputs.h"
 
+/* bench/routing/lessons.py names these too. */
 typedef enum Input
 {
 	INPUT_PRIOR,
@@ -20,15 +22,11 @@ typedef enum Input
 	INPUT_LESS_EFFORT,
 	INPUT_MORE_EFFORT,
 	INPUT_FELL_BACK,
-	INPUT_BAND_SHIFT,
 
 	INPUT_SELECTIVITY,
 	INPUT_LID,
 	INPUT_PREDICATE,
 	INPUT_K = INPUT_PREDICATE + FANN_NPREDICATES,
-	INPUT_MATCHES,
-	INPUT_BY_PRODUCT,
-	INPUT_DIMS,
 	INPUT_CELLS,
 	INPUT_REMOTENESS,
 	INPUT_LAST_REMOTENESS,
@@ -78,9 +76,9 @@ fann_plain_traits(const FannSegment *segment, FannPredicate predicate,
 				  uint32 matches, uint32 k, float lid)
 {
 	return (FannTraits) {
-		predicate, matches,
-		k,		   (float) matches / (float) segment->trailer.nrows,
-		lid,	   segment->space};
+		predicate, matches, k, (float) matches / (float) segment->trailer.nrows,
+		lid,
+	};
 }
 
 /* The query must be ranked. */
@@ -131,9 +129,6 @@ fann_set_query_inputs(const FannTraits *traits, float *inputs)
 		scaled(traits->lid > 0 ? traits->lid : TYPICAL_LID, 5, 80);
 	inputs[INPUT_PREDICATE + traits->predicate] = 1;
 	inputs[INPUT_K] = scaled((float) traits->k, FANN_CALIBRATED_K, 400);
-	inputs[INPUT_MATCHES] = scaled((float) traits->matches, 40, 100000);
-	inputs[INPUT_BY_PRODUCT] = traits->space.metric == FANN_INNER_PRODUCT;
-	inputs[INPUT_DIMS] = scaled((float) traits->space.dims, 16, 400);
 	inputs[INPUT_CELLS] = scaled((float) traits->ncells, 1, 400);
 	inputs[INPUT_REMOTENESS] = scaled(traits->remoteness, 0.5f, 3);
 	inputs[INPUT_LAST_REMOTENESS] = scaled(traits->last_remoteness, 0.5f, 3);
@@ -182,5 +177,4 @@ fann_set_route_inputs(FannMeasurements group, const FannMeasurement *row,
 	inputs[INPUT_LESS_EFFORT] = prior(less) - inputs[INPUT_PRIOR];
 	inputs[INPUT_MORE_EFFORT] = prior(more) - inputs[INPUT_PRIOR];
 	inputs[INPUT_FELL_BACK] = row->fell_back;
-	inputs[INPUT_BAND_SHIFT] = scaled(row->matches, 40, 100000);
 }

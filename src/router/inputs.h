@@ -24,7 +24,6 @@ typedef struct FannTraits
 	uint32		  k;
 	float		  selectivity;
 	float		  lid; /* the index's mean; NaN if unknown */
-	FannSpace	  space;
 
 	/* Of the cells that have matches. */
 	uint32 ncells;

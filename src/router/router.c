@@ -19,8 +19,21 @@
 #include "router/models.h"
 #include "router/router.h"
 
-/* On data unlike its training, a network may expect this many times too few. */
-#define MISS_ALLOWANCE 1.3f
+/* On data unlike its training, a network may expect this many times too few
+ * misses. */
+#define MISS_ALLOWANCE 1.6f
+
+/* Networks cannot tell recalls above this apart, so there B's bound will do. */
+#define AMPLE_RECALL 0.998f
+
+/*
+ * More effort is often nearly free.  We take it where it would cost less than
+ * this share of the time to make up all the misses that the target allows.
+ */
+#define WORTH_OF_MISSES 0.15
+
+/* About what a query takes besides its search. */
+#define SECONDS_AROUND_SEARCH 25e-6
 
 /* More of one engine's rows than this can only be made by edits. */
 #define MAX_EFFORTS 32
@@ -122,9 +135,22 @@ predict(Router *router, const FannNetwork *network, const FannMeasurement *row)
 }
 
 static inline bool
-is_enough(const Router *router, float predicted)
+is_enough(const Router *router, const FannMeasurement *row, float predicted)
 {
-	return (1 - predicted) * MISS_ALLOWANCE <= 1 - router->request->target;
+	double target = router->request->target;
+
+	return (1 - predicted) * MISS_ALLOWANCE <= 1 - target ||
+		   (row->recall >= AMPLE_RECALL && row->recall - row->margin >= target);
+}
+
+/* What a row's time and its misses come to; only ratios of this mean anything.
+ */
+static inline double
+burden(const Router *router, const FannMeasurement *row, float predicted)
+{
+	return (SECONDS_AROUND_SEARCH + expected_seconds(router->request, row)) *
+		   (1 +
+			WORTH_OF_MISSES * (1 - predicted) / (1 - router->request->target));
 }
 
 /*
@@ -154,32 +180,40 @@ static void
 consider_predicted(Router *router, FannRoute *route, const FannNetwork *network,
 				   const FannMeasurement **rows, int count)
 {
-	int	  low = 0;
-	int	  least = count - 1;
-	int	  fastest;
-	float recall = predict(router, network, rows[least]);
-	bool  meets = is_enough(router, recall);
+	int	  best = count - 1;
+	float recall = predict(router, network, rows[best]);
+	bool  meets = is_enough(router, rows[best], recall);
 
-	while (meets && low < least)
+	for (int low = 0; meets && low < best;)
 	{
-		int	  middle = (low + least) / 2;
+		int	  middle = (low + best) / 2;
 		float predicted = predict(router, network, rows[middle]);
 
-		if (is_enough(router, predicted))
+		if (is_enough(router, rows[middle], predicted))
 		{
-			least = middle;
+			best = middle;
 			recall = predicted;
 		}
 		else
 			low = middle + 1;
 	}
 
-	fastest = least;
-	for (int i = least + 1; i < count; i++)
-		fastest = rows[i]->qps > rows[fastest]->qps ? i : fastest;
-	if (fastest != least)
-		recall = Max(recall, predict(router, network, rows[fastest]));
-	consider(router, route, rows[fastest], recall, meets, true);
+	for (int i = best + 1; i < count; i++)
+	{
+		double least = burden(router, rows[best], recall);
+		float  predicted;
+
+		if (burden(router, rows[i], 1) >= least)
+			continue;
+		predicted = predict(router, network, rows[i]);
+		predicted = Max(predicted, recall);
+		if (burden(router, rows[i], predicted) < least)
+		{
+			best = i;
+			recall = predicted;
+		}
+	}
+	consider(router, route, rows[best], recall, meets, true);
 }
 
 /* Is there anything that a network could tell us? */

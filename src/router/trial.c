@@ -20,6 +20,13 @@
 
 #define OUTSIDER_DRAWS 4
 
+/*
+ * Beyond the first number of matches, a thorough engine stands in for exact
+ * answers.  Beyond the second, it does so at the effort below its thorough one.
+ */
+#define MAX_EXACT_MATCHES	 2048
+#define MAX_THOROUGH_MATCHES (256 * 1024)
+
 /* The share of the cells that a far trial empties. */
 #define MIN_EMPTIED_SHARE 0.02
 #define MAX_EMPTIED_SHARE 0.4
@@ -226,8 +233,7 @@ static const FannEngine *
 truthful_engine(const FannSearch *search)
 {
 	for (int id = 0;
-		 search->matches.count > FANN_MAX_EXACT_MATCHES && id < fann_nengines;
-		 id++)
+		 search->matches.count > MAX_EXACT_MATCHES && id < fann_nengines; id++)
 	{
 		if (fann_engines[id]->thorough_effort > 0 &&
 			search->segment->trailer.engines[id] != 0)
@@ -242,9 +248,12 @@ fann_trial_truth(FannSegment *segment, const FannTrial *trial)
 	uint64			 *dead = segment->dead;
 	FannSearch		  search = begin_search(segment, trial);
 	const FannEngine *engine = truthful_engine(&search);
-	FannSmallest	  truth =
-		run_search(&search, engine, engine->thorough_effort).scores;
+	int				  effort = engine->thorough_effort;
+	FannSmallest	  truth;
 
+	if (effort > 0 && search.matches.count > MAX_THOROUGH_MATCHES)
+		effort = engine->efforts[engine->nefforts - 2];
+	truth = run_search(&search, engine, effort).scores;
 	segment->dead = dead;
 	truth.values = NULL;
 	return truth;

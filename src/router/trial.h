@@ -9,9 +9,6 @@
 
 #include "router/inputs.h"
 
-/* Beyond this many matches, a thorough engine stands in for exact answers. */
-#define FANN_MAX_EXACT_MATCHES 8192
-
 typedef struct FannTrial
 {
 	const FannFilter *filter;
