@@ -1,5 +1,6 @@
-# make && make install && make installcheck	plain PGXS, against PG_CONFIG
-# make demo | test | test-arm | bench | lint | format	find or fetch what they need
+# make && make install && make installcheck	plain PGXS; see docs/installing.md
+# make dist					the zip for PGXN, of the last commit
+# make demo | test | test-arm | distcheck | bench | lint | format	find or fetch what they need
 
 EXTENSION = fannroute
 EXTVERSION = $(shell sed -n "s/^default_version *= *'\(.*\)'/\1/p" $(EXTENSION).control)
@@ -7,10 +8,24 @@ EXTVERSION = $(shell sed -n "s/^default_version *= *'\(.*\)'/\1/p" $(EXTENSION).
 PG_CONFIG ?= pg_config
 PKG_CONFIG ?= pkg-config
 
-STANDALONE = demo test test-arm bench lint format
+DEVELOPMENT = demo test test-arm distcheck bench lint format
+STANDALONE = dist require-clone $(DEVELOPMENT)
 
 # The standalone targets must work on a machine that has no pg_config.
 ifneq ($(filter-out $(STANDALONE),$(or $(MAKECMDGOALS),all)),)
+
+SERVER := $(wordlist 1,2,$(shell $(PG_CONFIG) --version 2>/dev/null))
+ifeq ($(filter 17% 18%,$(SERVER)),)
+$(error $(if $(SERVER),$(PG_CONFIG) is for $(SERVER),there is no $(PG_CONFIG)): \
+	install PostgreSQL 17 or 18 with its server headers, and set PG_CONFIG to its pg_config)
+endif
+
+# Debian has PGXS in one package, and the headers in another.
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifneq ($(words $(wildcard $(PGXS) $(shell $(PG_CONFIG) --includedir-server)/postgres.h)),2)
+$(error $(SERVER) has no server headers: \
+	install them (on Debian, postgresql-server-dev-$(basename $(lastword $(SERVER)))))
+endif
 
 MODULE_big = $(EXTENSION)
 OBJS = $(patsubst %.c,obj/%.o,$(sort $(wildcard src/*.c src/*/*.c)))
@@ -24,15 +39,25 @@ REGRESS_OPTS = $(LOAD_EXTENSIONS)
 ISOLATION ?= $(sort $(basename $(notdir $(wildcard test/isolation/specs/*.spec))))
 ISOLATION_OPTS = $(LOAD_EXTENSIONS) --inputdir=test/isolation --expecteddir=test/isolation
 
+PG_CPPFLAGS = -Isrc -DFANN_VERSION='"$(EXTVERSION)"'
+PG_CFLAGS = -g -fno-math-errno -fvisibility=hidden
+SHLIB_LINK = -lm
+
+# A directory with CRoaring's two release files, to compile in, hidden from
+# other modules.  Without one, we link to the system's library.
+CROARING ?= $(wildcard croaring)
+ifneq ($(CROARING),)
+OBJS += obj/roaring/roaring.o
+PG_CPPFLAGS += -Iobj
+else
 # conda-forge's roaring.pc has a libdir that does not exist.
-roaring = $(shell $(PKG_CONFIG) $(1) roaring)
+roaring = $(shell $(PKG_CONFIG) $(1) roaring 2>/dev/null)
 ROARING_LIBDIR := $(firstword $(wildcard $(call roaring,--variable=libdir) \
 	$(addsuffix /lib,$(call roaring,--variable=prefix))))
-
-PG_CPPFLAGS := -Isrc $(patsubst -I%,-isystem %,$(call roaring,--cflags)) \
-	-DFANN_VERSION='"$(EXTVERSION)"'
-PG_CFLAGS = -g -fno-math-errno -fvisibility=hidden
-SHLIB_LINK = $(foreach dir,$(ROARING_LIBDIR),-L$(dir) -Wl,-rpath,$(dir)) -lroaring -lm
+PG_CPPFLAGS += $(patsubst -I%,-isystem %,$(call roaring,--cflags))
+SHLIB_LINK += $(foreach dir,$(ROARING_LIBDIR),-L$(dir) -Wl,-rpath,$(dir)) -lroaring
+endif
+PG_CPPFLAGS := $(PG_CPPFLAGS)
 
 ifeq ($(SANITIZE),1)
 PG_CFLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -41,18 +66,52 @@ endif
 # The JIT has nothing to inline here, and PGXS may name a clang that is absent.
 override with_llvm = no
 
-PGXS := $(shell $(PG_CONFIG) --pgxs)
-ifeq ($(wildcard $(PGXS)),)
-$(error $(PG_CONFIG) leads to no PGXS: install PostgreSQL's server headers, or set PG_CONFIG)
-endif
 include $(PGXS)
 
 # Last on the line, because PostgreSQL's CFLAGS and CPPFLAGS may both hold -O2.
 OPTFLAGS ?= -O3
 
-obj/%.o: %.c Makefile $(EXTENSION).control
+fail = { echo "$(1)" >&2; exit 1; }
+CROARING_HINT = Put roaring.c and roaring.h from \
+	https://github.com/RoaringBitmap/CRoaring/releases in $(or $(CROARING),croaring)/ \
+	and run make again.
+
+# Check what we build with, and start afresh, whenever that changes.
+CONFIGURATION = $(strip $(SERVER) $(EXTVERSION) $(CROARING) $(PG_CFLAGS))
+ifneq ($(CONFIGURATION),$(shell cat obj/configuration 2>/dev/null))
+.PHONY: obj/configuration
+endif
+obj/configuration: $(addsuffix /roaring.h,$(CROARING))
+	@rm -rf obj/configuration obj/roaring
+	@mkdir -p obj/roaring
+ifneq ($(CROARING),)
+	@{ echo '#pragma GCC system_header'; cat $<; } >obj/roaring/roaring.h
+endif
+	@$(CC) --version >/dev/null 2>&1 || \
+		$(call fail,There is no $(CC). Install it or name another C compiler with CC.)
+	@echo '_Static_assert(ROARING_VERSION_MAJOR >= 4, "");' | \
+		$(CC) $(CPPFLAGS) -include roaring/roaring.h -fsyntax-only -xc - 2>/dev/null || \
+		$(call fail,CRoaring is missing or older than version 4. $(CROARING_HINT))
+	@echo '$(CONFIGURATION)' >$@
+
+obj/%.o: %.c obj/configuration
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) $(OPTFLAGS) -MMD -MP -c -o $@ $<
+
+ifneq ($(CROARING),)
+$(CROARING)/roaring.c $(CROARING)/roaring.h:
+	@$(call fail,There is no $@. $(CROARING_HINT))
+
+# CRoaring is not written for PostgreSQL's warnings.
+obj/roaring/roaring.o: $(CROARING)/roaring.c obj/configuration
+	$(CC) $(CFLAGS) $(OPTFLAGS) -DNDEBUG -w -c -o $@ $<
+endif
+
+# Only a warning, since a packager may build without pgvector.
+install: mention-pgvector
+mention-pgvector: all
+	@test -e '$(datadir)/extension/vector.control' || \
+		echo 'warning: $(SERVER) has no pgvector: install pgvector 0.8 or later too.' >&2
 
 -include $(OBJS:.o=.d) $(UNITS:=.d)
 
@@ -70,11 +129,17 @@ unitcheck: units
 show-cppflags:
 	@printf '%s\n' $(CPPFLAGS)
 
-show-version:
-	@echo $(EXTVERSION)
-
-.PHONY: units unitcheck show-cppflags show-version
+.PHONY: mention-pgvector units unitcheck show-cppflags
 endif
+
+# The zip lacks the tools and data that these need; see .gitattributes.
+dist $(DEVELOPMENT): require-clone
+require-clone:
+	@test -d test/tools || { echo "make $(MAKECMDGOALS) needs a clone of the repository." \
+		"Here, run make, make install and make installcheck." >&2; exit 1; }
+
+dist:
+	git archive --prefix=$(EXTENSION)-$(EXTVERSION)/ --output=$(EXTENSION)-$(EXTVERSION).zip HEAD
 
 demo:
 	@test/tools/with-postgres test/tools/with-server bench/demo/run
@@ -84,6 +149,9 @@ test:
 
 test-arm:
 	@test/tools/with-postgres --bare test/tools/check-arm
+
+distcheck:
+	@test/tools/with-python test/requirements.txt python -m pytest test/package
 
 bench:
 	@test/tools/with-postgres test/tools/with-python bench/requirements.txt \
