@@ -56,14 +56,26 @@ def refusal(conn: Connection, option: str) -> psycopg.errors.Diagnostic | None:
     return None
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=page_name)
-def test_examples(cluster: Cluster, page: Path) -> None:
+def run_examples(cluster: Cluster, page: Path) -> str:
     script = cluster.directory / "examples.sql"
     script.write_text(examples(page))
     script.chmod(0o644)
     # A page that creates the extension itself gets a database without it.
     database = "template1" if "CREATE EXTENSION fannroute" in examples(page) else "postgres"
-    cluster.run("psql", "-X", "--set=ON_ERROR_STOP=1", "--echo-errors", "--file", script, database)
+    options = ("-X", "--set=ON_ERROR_STOP=1", "--echo-errors")
+    return cluster.run("psql", *options, "--file", script, database)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=page_name)
+def test_examples(cluster: Cluster, page: Path) -> None:
+    run_examples(cluster, page)
+
+
+def test_getting_started_mends_a_short_answer(cluster: Cluster) -> None:
+    output = run_examples(cluster, ROOT / "docs/getting-started.md")
+    before, after = map(int, re.findall(r"count *\n-+\n *(\d+)", output))
+    assert before < after == 10
+    assert "Custom Scan (FannRoute)" in output
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_name)
@@ -75,6 +87,15 @@ def test_links(page: Path) -> None:
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(link)
     assert broken == []
+
+
+def test_the_design_names_files_that_exist() -> None:
+    paths = re.findall(r"`((?:\w+/)+[\w.]*)`", prose(ROOT / "docs/design.md"))
+    missing = [
+        path for path in paths if not any((top / path).exists() for top in (ROOT, ROOT / "src"))
+    ]
+    assert paths
+    assert missing == []
 
 
 def test_reference_settings(conn: Connection) -> None:
