@@ -261,6 +261,7 @@ COMMENT ON TABLE fannroute.trained_models IS 'internal: the rows of fannroute.mo
 CREATE TRIGGER announce_change AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE
 	ON fannroute.trained_models
 	FOR EACH STATEMENT EXECUTE FUNCTION fannroute.announce_change();
+COMMENT ON TRIGGER announce_change ON fannroute.trained_models IS 'internal: makes training take effect';
 
 CREATE VIEW fannroute.models WITH (security_barrier) AS
 	SELECT NULL::pg_catalog.regclass AS index_name, engine, NULL::timestamptz AS trained_at, weights
