@@ -46,7 +46,7 @@ add_trial(PlanState *node, void *arg)
 		if (RelationGetRelid(scan->finder.sources[i].index) != reader->index)
 			continue;
 		caller = MemoryContextSwitchTo(reader->context);
-		bound = fann_bind_values(scan, true);
+		bound = fann_bind_values(scan, true).bound;
 		trial = palloc_object(FannTrial);
 		*trial = (FannTrial) {
 			scan->finder.sources[i].filter, FANN_NO_ROW, scan->query,

@@ -192,7 +192,9 @@ explain_execution(const FannScanState *state, ExplainState *es)
 							   es);
 		ExplainPropertyInteger("8-bit Codes Scored", NULL, stats->work.codes,
 							   es);
-		ExplainPropertyInteger("Heap Fetches", NULL, state->nfetched, es);
+		ExplainPropertyInteger("Heap Fetches", NULL, state->recheck.nfetched, es);
+		if (state->recheck.nsequential > 0 || es->format != EXPLAIN_FORMAT_TEXT)
+			ExplainPropertyInteger("Rows Read Sequentially", NULL, state->recheck.nsequential, es);
 		ExplainPropertyBool(
 			"Matches Exhausted",
 			state->ranking && fann_ranking_is_exhausted(state->ranking), es);

@@ -1,13 +1,9 @@
 /*
  * node.c
- *	  The scan node: evaluate the parameters, fetch rows and recheck them.
- *
- * The index only proposes rows.  Each is emitted if it is visible and passes
- * every qual, at the distance that pgvector's operator gives.
+ *	  The scan node: evaluate the parameters, and emit what the ranking gives.
  */
 #include "postgres.h"
 
-#include "access/tableam.h"
 #include "common/int.h"
 #include "executor/executor.h"
 #include "storage/predicate.h"
@@ -15,14 +11,8 @@
 
 #include "am/columns.h"
 #include "exec/condition.h"
-#include "exec/heap.h"
 #include "exec/node.h"
-
-static List *
-scan_tlist(const FannScanState *state)
-{
-	return ((CustomScan *) state->base.ss.ps.plan)->custom_scan_tlist;
-}
+#include "exec/radius.h"
 
 static void
 begin_scan(CustomScanState *node, EState *estate, int eflags)
@@ -34,14 +24,8 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 
 	state->spec = fann_unpack_spec(plan->custom_private);
 	state->has_parameters = !(eflags & EXEC_FLAG_EXPLAIN_GENERIC);
-	state->exprs = ExecInitExprList(plan->custom_exprs, &node->ss.ps);
-	state->qual = node->ss.ps.qual;
-	node->ss.ps.qual = NULL;
-	fmgr_info(state->spec.distance_function, &state->distance_function);
-	state->heap_slot = scan_tlist(state) == NIL ?
-						   node->ss.ss_ScanTupleSlot :
-						   table_slot_create(node->ss.ss_currentRelation,
-											 &estate->es_tupleTable);
+	state->exprs = ExecInitExprList(list_copy_tail(plan->custom_exprs, FANN_EXPR_QUERY), &node->ss.ps);
+	fann_recheck_init(&state->recheck, node, &state->spec);
 	state->scan_context = AllocSetContextCreate(
 		CurrentMemoryContext, "fannroute scan", ALLOCSET_DEFAULT_SIZES);
 
@@ -54,98 +38,26 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 		FannSource *source = &finder->sources[finder->nsources++];
 
 		source->index = index_open(index->index, lock);
-		source->pass_rate = (double) index->pass_rate / FANN_PASS_RATE_SCALE;
+		source->pass_rate = (double) index->pass_rate / FANN_PASS_RATE_SCALE * Max(state->spec.kept_share, 1) / FANN_PASS_RATE_SCALE;
 		if (finder->explains)
 			source->candidates = palloc0_object(FannCandidateRoutes);
 	}
 }
 
-/* Fill the scan slot from the heap slot, unless they are the same. */
-static void
-load_scan_slot(FannScanState *state, const FannResult *hit)
-{
-	TupleTableSlot *slot = state->base.ss.ss_ScanTupleSlot;
-	int				last = slot->tts_tupleDescriptor->natts - 1;
-
-	if (slot == state->heap_slot)
-		return;
-	ExecClearTuple(slot);
-	for (int i = 0; i < last; i++)
-	{
-		const TargetEntry *column = list_nth(scan_tlist(state), i);
-
-		slot->tts_values[i] =
-			slot_getattr(state->heap_slot, ((Var *) column->expr)->varattno,
-						 &slot->tts_isnull[i]);
-	}
-	slot->tts_values[last] = Float8GetDatum(hit->distance);
-	slot->tts_isnull[last] = hit->isnull;
-	ExecStoreVirtualTuple(slot);
-}
-
-/* Of the row in the scan slot. */
-static void
-measure_distance(FannScanState *state, FannResult *hit)
-{
-	ExprContext	 *econtext = state->base.ss.ps.ps_ExprContext;
-	MemoryContext caller =
-		MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
-	const NullableDatum *query = &state->values[FANN_EXPR_QUERY];
-	Datum vector = ExecEvalExpr(list_nth(state->exprs, FANN_EXPR_VECTOR),
-								econtext, &hit->isnull);
-
-	hit->isnull |= query->isnull;
-	if (!hit->isnull)
-		hit->distance = DatumGetFloat8(
-			FunctionCall2(&state->distance_function, vector, query->value));
-	MemoryContextSwitchTo(caller);
-}
-
-static bool
-fetch_row(FannResult *hit, void *arg)
-{
-	FannScanState *state = arg;
-	ExprContext	  *econtext = state->base.ss.ps.ps_ExprContext;
-
-	state->nfetched++;
-	if (!fann_fetch_visible(
-			state->base.ss.ss_currentRelation, state->finder.source->index,
-			&hit->tid, state->base.ss.ps.state->es_snapshot, state->heap_slot))
-		return false;
-
-	ResetExprContext(econtext);
-	econtext->ecxt_scantuple = state->base.ss.ss_ScanTupleSlot;
-	load_scan_slot(state, hit);
-	if (state->spec.distance_in_qual)
-	{
-		measure_distance(state, hit);
-		load_scan_slot(state, hit);
-	}
-	if (!ExecQual(state->qual, econtext))
-	{
-		InstrCountFiltered1(state, !state->spec.hide_counts);
-		return false;
-	}
-	if (!state->spec.distance_in_qual)
-		measure_distance(state, hit);
-	return true;
-}
-
-/* How many rows the LIMIT above will take.  Bad values are its to report. */
-static int64
-evaluate_bound(const FannScanState *state)
+/* Bad values are the LIMIT's to report. */
+static FannDemand
+evaluate_demand(const FannScanState *state)
 {
 	const NullableDatum *limit = &state->values[FANN_EXPR_LIMIT];
 	const NullableDatum *offset = &state->values[FANN_EXPR_OFFSET];
-	int64 extra = offset->isnull ? 0 : DatumGetInt64(offset->value);
-	int64 bound;
+	FannDemand demand = {.offset = offset->isnull ? 0 : DatumGetInt64(offset->value)};
 
-	if (limit->isnull ||
-		pg_add_s64_overflow(DatumGetInt64(limit->value), extra, &bound) ||
-		pg_add_s64_overflow(bound, state->spec.reads_past_limit, &bound) ||
-		bound < 0)
-		return FANN_NO_BOUND;
-	return bound;
+	if (limit->isnull || demand.offset < 0 ||
+		pg_add_s64_overflow(DatumGetInt64(limit->value), demand.offset, &demand.bound) ||
+		pg_add_s64_overflow(demand.bound, state->spec.reads_past_limit, &demand.bound) ||
+		demand.bound < 0)
+		demand.bound = FANN_NO_BOUND;
+	return demand;
 }
 
 static void
@@ -161,19 +73,24 @@ bind_query(FannScanState *state)
 		coordinates = fann_vector_coordinates(query->value, space.dims);
 	}
 	state->query = fann_make_query(space, coordinates);
+	if (state->spec.nans_first)
+		state->query.nan_score = -FANN_SCORE_NAN;
+	if (state->spec.nulls_first)
+		state->query.null_score = -FANN_SCORE_NULL;
+	fann_apply_thresholds(&state->query, &state->spec, state->values);
 	state->finder.query = &state->query;
+	state->recheck.query = *query;
 }
 
-/* Evaluate the parameters, give each source its filter, and return the bound.
- */
-int64
+/* Evaluate the parameters, and give each source its filter. */
+FannDemand
 fann_bind_values(FannScanState *state, bool with_query)
 {
-	int count = list_length(state->exprs);
+	int count = FANN_EXPR_QUERY + list_length(state->exprs);
 
 	state->values = palloc0_array(NullableDatum, count);
 	for (int i = with_query ? FANN_EXPR_QUERY : FANN_EXPR_LIMIT; i < count; i++)
-		state->values[i].value = ExecEvalExpr(list_nth(state->exprs, i),
+		state->values[i].value = ExecEvalExpr(list_nth(state->exprs, i - FANN_EXPR_QUERY),
 											  state->base.ss.ps.ps_ExprContext,
 											  &state->values[i].isnull);
 	foreach_ptr(FannIndexSpec, index, state->spec.indexes)
@@ -182,18 +99,16 @@ fann_bind_values(FannScanState *state, bool with_query)
 	state->finder.source = NULL;
 	if (with_query)
 		bind_query(state);
-	return evaluate_bound(state);
+	return evaluate_demand(state);
 }
 
 static void
 start_scan(FannScanState *state)
 {
 	MemoryContext caller = MemoryContextSwitchTo(state->scan_context);
-	int64		  bound = fann_bind_values(state, true);
+	FannDemand demand = fann_bind_values(state, true);
 
-	state->ranking =
-		fann_ranking_begin(&state->finder, state->base.ss.ss_currentRelation,
-						   bound, fetch_row, state);
+	state->ranking = fann_ranking_begin(&state->finder, &state->recheck, demand);
 	MemoryContextSwitchTo(caller);
 
 	/* Any insertion into the index could change the answer. */
@@ -202,7 +117,6 @@ start_scan(FannScanState *state)
 							  state->base.ss.ps.state->es_snapshot);
 }
 
-/* Only hits are kept, not their rows, so read the row again. */
 static TupleTableSlot *
 next_row(ScanState *node)
 {
@@ -213,8 +127,7 @@ next_row(ScanState *node)
 		start_scan(state);
 	if (!fann_ranking_next(state->ranking, &hit))
 		return ExecClearTuple(node->ss_ScanTupleSlot);
-	fann_fetch_again(node->ss_currentRelation, &hit.tid, state->heap_slot);
-	load_scan_slot(state, &hit);
+	fann_load_result(&state->recheck, &hit);
 	return node->ss_ScanTupleSlot;
 }
 
@@ -225,7 +138,7 @@ recheck_row(ScanState *node, TupleTableSlot *slot)
 	ExprContext *econtext = node->ps.ps_ExprContext;
 
 	econtext->ecxt_scantuple = slot;
-	return ExecQualAndReset(((FannScanState *) node)->qual, econtext);
+	return ExecQualAndReset(((FannScanState *) node)->recheck.qual, econtext);
 }
 
 static TupleTableSlot *
@@ -239,6 +152,8 @@ rescan(CustomScanState *node)
 {
 	FannScanState *state = (FannScanState *) node;
 
+	if (state->ranking)
+		fann_ranking_end(state->ranking);
 	state->ranking = NULL;
 	MemoryContextReset(state->scan_context);
 	ExecScanReScan(&node->ss);
@@ -249,6 +164,8 @@ end_scan(CustomScanState *node)
 {
 	FannScanState *state = (FannScanState *) node;
 
+	if (state->ranking)
+		fann_ranking_end(state->ranking);
 	for (int i = 0; i < state->finder.nsources; i++)
 		index_close(state->finder.sources[i].index, NoLock);
 }

@@ -14,15 +14,8 @@ typedef struct FannScanState
 	FannScanSpec	spec;
 	FannFinder		finder;
 
-	List	  *exprs; /* an ExprState for each of custom_exprs */
-	ExprState *qual;  /* ours to evaluate, once for each row */
-	FmgrInfo   distance_function;
-
-	/*
-	 * Unless the plan has a custom_scan_tlist, this is the scan slot.  If it
-	 * does, that has some of these columns, and then the distance.
-	 */
-	TupleTableSlot *heap_slot;
+	FannRecheck recheck;
+	List	  *exprs; /* an ExprState for each of custom_exprs but the row's vector */
 
 	/* These last from the first row of a scan until the next rescan. */
 	MemoryContext  scan_context;
@@ -31,7 +24,6 @@ typedef struct FannScanState
 	FannRanking	  *ranking;
 
 	bool  has_parameters; /* false in EXPLAIN (GENERIC_PLAN) */
-	int64 nfetched;		  /* over all scans */
 } FannScanState;
 
 static inline bool
@@ -41,7 +33,7 @@ fann_is_our_scan(const PlanState *node)
 		   ((CustomScan *) node->plan)->methods == &fann_scan_methods;
 }
 
-extern int64 fann_bind_values(FannScanState *state, bool with_query);
+extern FannDemand fann_bind_values(FannScanState *state, bool with_query);
 
 /* explain.c */
 extern void fann_explain(CustomScanState *node, List *ancestors,

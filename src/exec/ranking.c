@@ -10,7 +10,10 @@
  * one by one.  An approximate one starts over, wider, and may turn up a row
  * that is nearer than those found before.  So we only use it under a LIMIT, and
  * emit nothing until we have all of its rows.  A node that reads further, to
- * look for ties, does not get such late rows.
+ * look for ties, does not get such late rows; a relaxed plan does.
+ *
+ * When so few rows pass that going on would cost more than reading the table,
+ * we read the table.
  */
 #include "postgres.h"
 
@@ -19,6 +22,7 @@
 
 #include "exec/heap.h"
 #include "exec/ranking.h"
+#include "exec/sequential.h"
 #include "router/settings.h"
 
 /* How many rows to start with when there is no telling how many are wanted. */
@@ -35,6 +39,13 @@
 #define MIN_BULK_FETCH 2048
 
 #define PREFETCH_BATCH 12
+
+/* Rough times in nanoseconds, to weigh a wider search against the table. */
+#define NS_PER_CANDIDATE  300
+#define NS_PER_FETCH	  400
+#define NS_PER_TABLE_PAGE 500
+#define NS_PER_TABLE_ROW  50
+#define NS_PER_CODE(dims) (15 + (dims) / 8.0)
 
 typedef struct SeenTid
 {
@@ -64,9 +75,9 @@ struct FannRanking
 {
 	MemoryContext context;
 	FannFinder	 *finder;
+	FannRecheck  *recheck;
 	Relation	  heap;
-	FannFetch	  fetch;
-	void		 *fetch_arg;
+	FannFlow	  flow;
 	int64		  bound;
 
 	/* The last search, and how far we have fetched its candidates. */
@@ -74,25 +85,24 @@ struct FannRanking
 	FannTopK   best;
 	uint32	   position;
 	int		   nsearches;
-	seen_hash *seen; /* what earlier, approximate searches had us fetch */
+	seen_hash *seen; /* fetched for earlier, approximate searches; once sequential, those emitted */
 
 	int64	   nfetched;
 	int64	   npassed;
 	int64	   nemitted;
 	HitArray   waiting; /* a heap, nearest first */
-	HitArray   ready;	/* in order, from next_ready on */
+	HitArray   ready;	/* those emitted; then, from next_ready, the next in order */
 	int64	   next_ready;
 	FannResult last_emitted;
+	bool	   last_was_tie;
+
+	FannSequential *sequential; /* if set, the source of all further rows */
 };
 
-/* The order of ORDER BY.  Older C libraries make float8_lt()'s isnan() a call.
- */
 static inline bool
 is_nearer(const FannResult *a, const FannResult *b)
 {
-	if (a->isnull || b->isnull)
-		return !a->isnull;
-	return !__builtin_isnan(a->distance) && !(a->distance >= b->distance);
+	return a->place < b->place;
 }
 
 static void
@@ -142,16 +152,22 @@ pop_waiting(FannRanking *ranking)
 	return nearest;
 }
 
+/*
+ * Each row missed before a page shifts it by one, so all the rows up to its end
+ * may have only as many misses as the page itself.
+ */
 FannAsk
-fann_first_ask(int64 bound)
+fann_first_ask(FannDemand demand)
 {
-	if (bound == FANN_NO_BOUND)
-		return (FannAsk) {FIRST_UNBOUNDED_ROWS, true};
-	return (FannAsk) {(double) Max(bound, 1),
-					  fann_recall_target >= 1 ||
-						  bound > fann_topk_max_k() / MIN_WIDENING ||
-						  fann_forced_engine() == &fann_prefilter_engine,
-					  fann_recall_target};
+	FannAsk ask = {FIRST_UNBOUNDED_ROWS, true};
+
+	if (demand.bound == FANN_NO_BOUND)
+		return ask;
+	ask.rows = (double) Max(demand.bound, 1);
+	ask.target = fann_recall_target + (1 - fann_recall_target) * (double) demand.offset / ask.rows;
+	ask.exact = ask.target >= 1 || demand.bound > fann_topk_max_k() / MIN_WIDENING ||
+				fann_forced_engine() == &fann_prefilter_engine;
+	return ask;
 }
 
 /*
@@ -167,20 +183,67 @@ spare_rows(Relation heap, double rows)
 }
 
 FannRanking *
-fann_ranking_begin(FannFinder *finder, Relation heap, int64 bound,
-				   FannFetch fetch, void *arg)
+fann_ranking_begin(FannFinder *finder, FannRecheck *recheck, FannDemand demand)
 {
 	FannRanking *ranking = palloc0_object(FannRanking);
 
 	ranking->context = CurrentMemoryContext;
 	ranking->finder = finder;
-	ranking->heap = heap;
-	ranking->fetch = fetch;
-	ranking->fetch_arg = arg;
-	ranking->bound = bound;
-	ranking->ask = fann_first_ask(bound);
-	ranking->ask.rows += spare_rows(heap, ranking->ask.rows);
+	ranking->recheck = recheck;
+	ranking->heap = recheck->node->ss_currentRelation;
+	ranking->flow = recheck->spec->flow;
+	ranking->bound = demand.bound;
+	ranking->ask = fann_first_ask(demand);
+	ranking->ask.rows += spare_rows(ranking->heap, ranking->ask.rows);
+	if (demand.bound == FANN_NO_BOUND && finder->query->radius < INFINITY)
+		ranking->ask.rows = fann_topk_max_k();
 	return ranking;
+}
+
+void
+fann_ranking_end(FannRanking *ranking)
+{
+	if (ranking->sequential)
+		fann_sequential_end(ranking->sequential);
+}
+
+/* Did the last search run out of rows within the radius, rather than of room? */
+static bool
+reached_radius(const FannRanking *ranking)
+{
+	return ranking->best.horizon.lower >= ranking->finder->query->radius;
+}
+
+/*
+ * Has the last search left no row out?  An engine may skip rows as soon as the
+ * limit is finite, as a radius makes it.
+ */
+static bool
+is_complete(const FannRanking *ranking)
+{
+	return fann_topk_is_complete(&ranking->best) || (ranking->ask.exact && reached_radius(ranking));
+}
+
+static void
+mark_seen(FannRanking *ranking, const ItemPointerData *tid)
+{
+	bool found;
+
+	if (ranking->seen == NULL)
+		ranking->seen = seen_create(ranking->context, ranking->best.count, NULL);
+	seen_insert(ranking->seen, fann_tid_key(tid), &found);
+}
+
+static bool
+was_seen(const FannRanking *ranking, const ItemPointerData *tid)
+{
+	return ranking->seen && seen_lookup(ranking->seen, fann_tid_key(tid));
+}
+
+static bool
+is_too_late(const FannRanking *ranking, const FannResult *hit)
+{
+	return ranking->nemitted > 0 && ranking->flow != FANN_FLOW_RELAXED && is_nearer(hit, &ranking->last_emitted);
 }
 
 static void
@@ -195,51 +258,97 @@ fetch_next_candidate(FannRanking *ranking)
 			ranking->heap, next,
 			Min(ranking->best.count - ranking->position, PREFETCH_BATCH));
 	ranking->position++;
-	if (ranking->seen && seen_lookup(ranking->seen, fann_tid_key(&hit.tid)))
+	if (was_seen(ranking, &hit.tid))
 		return;
 	ranking->nfetched++;
-	if (!ranking->fetch(&hit, ranking->fetch_arg))
+	if (!fann_recheck_candidate(ranking->recheck, ranking->finder->source->index, &hit))
 		return;
 	ranking->npassed++;
-	if (ranking->nemitted == 0 || !is_nearer(&hit, &ranking->last_emitted))
+	if (!is_too_late(ranking, &hit))
 		push_waiting(ranking, hit);
 }
 
-/* Ask for as many matches as the pass rate so far says that we need. */
+/* How many matches the pass rate so far says that we must fetch, in all. */
+static double
+matches_needed(const FannRanking *ranking)
+{
+	double wanted = ranking->nemitted < ranking->bound ? (double) ranking->bound :
+		4.0 * (double) Max(ranking->nemitted, 1);
+
+	return wanted * (double) ranking->nfetched / Max((double) ranking->npassed, 0.5);
+}
+
 static void
 widen(FannRanking *ranking)
 {
 	FannAsk *ask = &ranking->ask;
 	double	 k = ranking->best.uppers.k;
-	double	 wanted = ranking->nemitted < ranking->bound ?
-						  (double) ranking->bound :
-						  4.0 * (double) ranking->nemitted;
-	double	 needed = FANN_SPARE_MATCHES * wanted * (double) ranking->nfetched /
-					  ((double) ranking->npassed + 0.1);
+	double	 matches = (double) ranking->finder->source->matches;
+	double	 needed = matches_needed(ranking);
 
-	ask->rows = Min(Max(needed, k * MIN_WIDENING), k * MAX_WIDENING);
-	if (ranking->npassed == 0)
-		ask->rows =
-			k * (ranking->nfetched < 64 ? MIN_WIDENING * 2 : MAX_WIDENING);
+	ask->rows = Min(Max(FANN_SPARE_MATCHES * needed, k * MIN_WIDENING), k * MAX_WIDENING);
+
+	/* A few rejections are more likely dead rows than a rare condition. */
+	if (ranking->npassed == 0 && ranking->nfetched < 64)
+		ask->rows = k * MIN_WIDENING * 2;
+	else if (needed > matches / 2)
+		ask->rows = Max(ask->rows, matches);
 	if (ask->exact)
 	{
 		ask->start = &ranking->best.horizon;
 		return;
 	}
 
-	ask->exact =
-		ask->rows > fann_topk_max_k() ||
-		ask->rows * EXACT_SHARE > (double) ranking->finder->source->matches;
-	if (ranking->seen == NULL)
-		ranking->seen =
-			seen_create(ranking->context, ranking->best.count, NULL);
+	ask->exact = reached_radius(ranking) || ask->rows > fann_topk_max_k() || ask->rows * EXACT_SHARE > matches;
 	for (uint32 i = 0; i < ranking->position; i++)
-	{
-		bool found;
+		mark_seen(ranking, &ranking->best.candidates[i].tid);
+}
 
-		seen_insert(ranking->seen,
-					fann_tid_key(&ranking->best.candidates[i].tid), &found);
+/* Would reading the table be better than the search that widen() asks for? */
+static bool
+should_read_table(const FannRanking *ranking)
+{
+	const FormData_pg_class *table = ranking->heap->rd_rel;
+	double matches = (double) ranking->finder->source->matches;
+	double rows = Min(ranking->ask.rows, matches);
+	double search = rows * NS_PER_CANDIDATE + Min(matches_needed(ranking), matches) * NS_PER_FETCH;
+	double sequential;
+
+	/* It must skip the rows emitted, so they must all be known. */
+	if (!ranking->recheck->spec->may_read_table || ranking->next_ready < ranking->nemitted ||
+		reached_radius(ranking) || ranking->nfetched < 8 * (ranking->npassed + 8))
+		return false;
+	if (ranking->ask.exact)
+		search += matches * NS_PER_CODE(ranking->finder->query->space.dims);
+	sequential = (double) RelationGetNumberOfBlocks(ranking->heap) * NS_PER_TABLE_PAGE +
+			Max(table->reltuples, matches) * NS_PER_TABLE_ROW;
+
+	/* While next to nothing has passed, the search may well be in vain too. */
+	return search * (ranking->npassed < 2 && rows < matches ? 3 : 1) > sequential;
+}
+
+static void
+read_table(FannRanking *ranking)
+{
+	MemoryContext caller = MemoryContextSwitchTo(ranking->context);
+	bool ends_at_bound = ranking->flow != FANN_FLOW_RELAXED && !ranking->recheck->spec->reads_past_limit;
+
+	ranking->seen = NULL;
+	for (int64 i = 0; i < ranking->next_ready; i++)
+		mark_seen(ranking, &ranking->ready.hits[i].tid);
+	ranking->sequential = fann_sequential_begin(ranking->recheck, ends_at_bound ? ranking->bound : FANN_NO_BOUND);
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+next_sequential(FannRanking *ranking, FannResult *hit)
+{
+	while (fann_sequential_next(ranking->sequential, hit))
+	{
+		if (!is_too_late(ranking, hit) && !was_seen(ranking, &hit->tid))
+			return true;
 	}
+	return false;
 }
 
 static void
@@ -257,10 +366,17 @@ static void
 search(FannRanking *ranking)
 {
 	/* The search may find rows that belong before those that seemed ready. */
-	while (ranking->ready.count > 0)
+	while (ranking->ready.count > ranking->next_ready)
 		push_waiting(ranking, ranking->ready.hits[--ranking->ready.count]);
 	if (ranking->nsearches++ > 0)
+	{
 		widen(ranking);
+		if (should_read_table(ranking))
+		{
+			read_table(ranking);
+			return;
+		}
+	}
 	find_candidates(ranking);
 	ranking->position = 0;
 
@@ -294,13 +410,16 @@ frontier(const FannRanking *ranking)
 
 /*
  * An approximate search misses most towards the end of its candidates.  That is
- * in its recall, unless the rows that we keep all come from there.
+ * in its recall, unless the rows that are kept all come from there.
  */
 static bool
 is_past_trust(const FannRanking *ranking)
 {
-	return !ranking->ask.exact && !fann_topk_is_complete(&ranking->best) &&
-		   ranking->nfetched > 2 * ranking->npassed + FANN_CALIBRATED_K &&
+	/* If a join is still asking, it has kept fewer rows than the LIMIT takes. */
+	int64 nkept = ranking->flow == FANN_FLOW_RELAXED ? Min(ranking->npassed, ranking->bound) : ranking->npassed;
+
+	return !ranking->ask.exact && !is_complete(ranking) &&
+		   ranking->nfetched > 2 * nkept + FANN_CALIBRATED_K &&
 		   ranking->position >= ranking->best.uppers.k / 2;
 }
 
@@ -310,10 +429,11 @@ settle(FannRanking *ranking, int64 count)
 {
 	const FannQuery *query = ranking->finder->query;
 
-	ranking->ready.count = ranking->next_ready = 0;
+	if (ranking->ready.count > fann_topk_max_k())
+		ranking->ready.count = ranking->next_ready = 0;
 	if (ranking->nsearches == 0)
 		search(ranking);
-	while (ranking->ready.count < count)
+	while (ranking->ready.count - ranking->next_ready < count && ranking->sequential == NULL)
 	{
 		const FannResult *nearest = ranking->waiting.hits;
 
@@ -324,7 +444,7 @@ settle(FannRanking *ranking, int64 count)
 		else if (ranking->position < ranking->best.count &&
 				 !is_past_trust(ranking))
 			fetch_next_candidate(ranking);
-		else if (fann_topk_is_complete(&ranking->best))
+		else if (is_complete(ranking))
 			break;
 		else
 			search(ranking);
@@ -338,9 +458,9 @@ settle(FannRanking *ranking, int64 count)
 static void
 sort_ready(FannRanking *ranking)
 {
-	FannResult *hits = ranking->ready.hits;
+	FannResult *hits = ranking->ready.hits + ranking->next_ready;
 
-	for (int64 i = 1; i < ranking->ready.count; i++)
+	for (int64 i = 1; i < ranking->ready.count - ranking->next_ready; i++)
 	{
 		FannResult hit = hits[i];
 		int64	   position = i;
@@ -351,28 +471,42 @@ sort_ready(FannRanking *ranking)
 	}
 }
 
+static bool
+next_hit(FannRanking *ranking, FannResult *hit)
+{
+	if (ranking->next_ready == ranking->ready.count && ranking->sequential == NULL)
+	{
+		settle(ranking, ranking->ask.exact ? 1 : Max(ranking->bound - ranking->nemitted, 1));
+		sort_ready(ranking);
+	}
+	if (ranking->sequential)
+		return next_sequential(ranking, hit);
+	if (ranking->next_ready == ranking->ready.count)
+		return false;
+	*hit = ranking->ready.hits[ranking->next_ready++];
+	return true;
+}
+
 bool
 fann_ranking_next(FannRanking *ranking, FannResult *hit)
 {
-	if (ranking->next_ready == ranking->ready.count)
-	{
-		settle(ranking, ranking->ask.exact ?
-							1 :
-							Max(ranking->bound - ranking->nemitted, 1));
-		sort_ready(ranking);
-		if (ranking->ready.count == 0)
-			return false;
-	}
-	*hit = ranking->last_emitted = ranking->ready.hits[ranking->next_ready++];
+	if (ranking->flow == FANN_FLOW_TRUNCATED && ranking->bound != FANN_NO_BOUND &&
+		ranking->nemitted >= ranking->bound &&
+		!(ranking->recheck->spec->reads_past_limit && ranking->last_was_tie))
+		return false;
+	if (!next_hit(ranking, hit))
+		return false;
+	ranking->last_was_tie = hit->place == ranking->last_emitted.place;
+	ranking->last_emitted = *hit;
 	ranking->nemitted++;
 	return true;
 }
 
-/* Has every match been fetched? */
+/* Has every match been fetched, or every one within the radius? */
 bool
 fann_ranking_is_exhausted(const FannRanking *ranking)
 {
-	return ranking->nsearches > 0 && ranking->position == ranking->best.count &&
-		   (fann_topk_is_complete(&ranking->best) ||
-			ranking->nfetched >= ranking->finder->source->matches);
+	return ranking->sequential != NULL ||
+		(ranking->nsearches > 0 && ranking->position == ranking->best.count &&
+		 (is_complete(ranking) || ranking->nfetched >= ranking->finder->source->matches));
 }

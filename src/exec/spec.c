@@ -10,10 +10,10 @@
 List *
 fann_pack_spec(const FannScanSpec *spec)
 {
-	List *packed =
-		list_make4_int((int) spec->distance_function, spec->distance_in_qual,
-					   spec->reads_past_limit, spec->hide_counts);
+	List *packed = list_make5_int((int) spec->distance_function, spec->nans_first, spec->nulls_first, spec->flow, spec->reads_past_limit);
 
+	packed = list_concat(packed, list_make5_int(spec->kept_share, spec->nthresholds, spec->quals_before_distance, spec->columns_before_distance, spec->may_read_table));
+	packed = lappend_int(packed, spec->hide_counts);
 	foreach_ptr(FannIndexSpec, index, spec->indexes)
 	{
 		packed = list_concat(
@@ -40,8 +40,15 @@ fann_unpack_spec(const List *packed)
 	int			 next = 0;
 
 	spec.distance_function = list_nth_int(packed, next++);
-	spec.distance_in_qual = list_nth_int(packed, next++);
+	spec.nans_first = list_nth_int(packed, next++);
+	spec.nulls_first = list_nth_int(packed, next++);
+	spec.flow = list_nth_int(packed, next++);
 	spec.reads_past_limit = list_nth_int(packed, next++);
+	spec.kept_share = list_nth_int(packed, next++);
+	spec.nthresholds = list_nth_int(packed, next++);
+	spec.quals_before_distance = list_nth_int(packed, next++);
+	spec.columns_before_distance = list_nth_int(packed, next++);
+	spec.may_read_table = list_nth_int(packed, next++);
 	spec.hide_counts = list_nth_int(packed, next++);
 	while (next < list_length(packed))
 	{

@@ -11,14 +11,33 @@
 
 #define FANN_SCAN_NAME "FannRoute"
 
-/* The first of custom_exprs.  The conditions' values follow. */
+/* The first of custom_exprs.  The conditions' values follow the thresholds'. */
 typedef enum FannExprPosition
 {
 	FANN_EXPR_VECTOR, /* the row's */
 	FANN_EXPR_QUERY,
 	FANN_EXPR_LIMIT, /* a NULL constant if no bound is known */
 	FANN_EXPR_OFFSET,
+	FANN_EXPR_THRESHOLDS,
 } FannExprPosition;
+
+/* A threshold is a bound on scale * distance + shift that keeps near rows. */
+typedef enum FannThresholdPosition
+{
+	FANN_THRESHOLD_QUERY,
+	FANN_THRESHOLD_BOUND,
+	FANN_THRESHOLD_SCALE,
+	FANN_THRESHOLD_SHIFT,
+	FANN_THRESHOLD_EXPRS,
+} FannThresholdPosition;
+
+/* What the plan above expects of the rows. */
+typedef enum FannFlow
+{
+	FANN_FLOW_ORDERED,	 /* in order */
+	FANN_FLOW_TRUNCATED, /* in order, and ending with the LIMIT's and their ties */
+	FANN_FLOW_RELAXED,	 /* all of them, nearly in order; see plan/relax.c */
+} FannFlow;
 
 typedef enum FannConditionKind
 {
@@ -55,8 +74,15 @@ typedef struct FannIndexSpec
 typedef struct FannScanSpec
 {
 	Oid	  distance_function;
-	bool  distance_in_qual;
+	bool  nans_first;
+	bool  nulls_first;
+	FannFlow flow;
 	bool  reads_past_limit; /* a node above looks for ties */
+	int   kept_share; /* of the rows, those expected to survive joins, per million */
+	int   nthresholds;
+	int   quals_before_distance;
+	int   columns_before_distance; /* of custom_scan_tlist, which those quals use */
+	bool  may_read_table; /* the first qual rejects rows without reading a vector */
 	bool  hide_counts;		/* row security applies */
 	List *indexes;			/* FannIndexSpecs */
 } FannScanSpec;

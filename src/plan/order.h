@@ -1,21 +1,29 @@
 /*
  * order.h
- *	  Find the distance that a query sorts by, and how many rows it takes.
+ *	  Find the distance that a query sorts by.
  */
 #ifndef FANN_ORDER_H
 #define FANN_ORDER_H
 
-#include "nodes/pathnodes.h"
+#include "plan/distance.h"
 
 typedef struct FannOrder
 {
-	OpExpr *distance;
-	Expr   *vector; /* its arguments */
-	Expr   *query;
+	FannMeasure measure;
+	bool		nans_first;
+	bool		nulls_first;
 } FannOrder;
 
-extern bool fann_match_order(PlannerInfo *root, IndexOptInfo *index,
-							 FannOrder *order);
-extern bool fann_limit_applies(PlannerInfo *root, RelOptInfo *rel);
+/* From the farthest miss to a match. */
+typedef enum FannOrderMatch
+{
+	FANN_ORDER_OTHER,
+	FANN_ORDER_PADDED, /* "+ 0", which asks for a sort */
+	FANN_ORDER_FARTHEST_FIRST,
+	FANN_ORDER_MATCHES,
+} FannOrderMatch;
+
+extern Oid fann_index_operator(const IndexOptInfo *index);
+extern FannOrderMatch fann_match_order(IndexOptInfo *index, const PathKey *pathkey, FannOrder *order);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * path.c
- *	  Offer the planner our scan, and turn it into a plan.
+ *	  Offer the planner our scan.
  *
  * One path stands for all the indexes that can give the order.  The scan
  * chooses among them when it starts.
@@ -8,93 +8,161 @@
 #include "postgres.h"
 
 #include "catalog/pg_am_d.h"
+#include "catalog/pg_type_d.h"
 #include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
-#include "optimizer/restrictinfo.h"
-#include "optimizer/tlist.h"
+#include "optimizer/planner.h"
 #include "utils/lsyscache.h"
 
 #include "am/am.h"
 #include "plan/cost.h"
-#include "plan/order.h"
 #include "plan/path.h"
+#include "plan/relax.h"
+#include "plan/scan.h"
 #include "router/settings.h"
 
-/* A path's custom_private: what the plan's fields of these names will hold. */
-enum
+FannPathObserver fann_path_observer;
+
+static set_rel_pathlist_hook_type	next_rel_hook;
+static set_join_pathlist_hook_type	next_join_hook;
+static create_upper_paths_hook_type next_upper_hook;
+
+static Node *
+make_double(double value)
 {
-	PATH_PRIVATE,
-	PATH_EXPRS,
-	PATH_SCAN_TLIST,
-};
-
-static set_rel_pathlist_hook_type next_hook;
-
-static Plan *
-make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
-		  List *clauses, List *children)
-{
-	CustomScan *scan = makeNode(CustomScan);
-
-	scan->scan.plan.targetlist = tlist;
-	scan->scan.plan.qual = extract_actual_clauses(clauses, false);
-	scan->scan.scanrelid = rel->relid;
-	scan->flags = path->flags;
-	scan->methods = &fann_scan_methods;
-	scan->custom_private = list_nth(path->custom_private, PATH_PRIVATE);
-	scan->custom_exprs = list_nth(path->custom_private, PATH_EXPRS);
-	scan->custom_scan_tlist = list_nth(path->custom_private, PATH_SCAN_TLIST);
-	return &scan->scan.plan;
+	return (Node *) makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8),
+							  Float8GetDatum(value), false, FLOAT8PASSBYVAL);
 }
 
-static const CustomPathMethods path_methods = {
-	.CustomName = FANN_SCAN_NAME,
-	.PlanCustomPath = make_plan,
-};
-
-/*
- * The columns in use and then the distance, so that it is computed once.  NIL
- * where the scan slot must hold the table's row as it is.
- */
+/* See FannExprPosition. */
 static List *
-make_scan_tlist(PlannerInfo *root, RelOptInfo *rel, List *quals,
-				const FannOrder *order)
+make_first_exprs(const FannMeasure *order, List *thresholds)
 {
-	List *columns = pull_var_clause(
-		(Node *) list_make3(rel->reltarget->exprs, quals, order->vector),
-		PVC_INCLUDE_PLACEHOLDERS);
+	Node *unknown = (Node *) makeNullConst(INT8OID, -1, InvalidOid);
+	List *exprs = list_make4(order->vector, order->query, unknown, unknown);
 
-	/* EvalPlanQual puts rows of the table in the slot. */
-	if (root->rowMarks != NIL || root->parse->commandType != CMD_SELECT)
-		return NIL;
-	foreach_ptr(Node, column, columns)
+	foreach_ptr(FannThreshold, threshold, thresholds)
+		exprs = list_concat(
+			exprs, list_make4(threshold->measure.query, threshold->bound,
+							  make_double(threshold->measure.scale),
+							  make_double(threshold->measure.shift)));
+	return exprs;
+}
+
+static FannPath *
+make_path(PlannerInfo *root, List *indexes, const FannOrder *order,
+		  FannLimitUse limit_use)
+{
+	IndexOptInfo *first = linitial(indexes);
+	FannPath	 *path = (FannPath *) newNode(sizeof(FannPath), T_CustomPath);
+	Path		 *plain = &path->base.path;
+	List		 *thresholds =
+		fann_match_thresholds(first, order->measure.distance->opno);
+	FannCost cheapest = {.startup = INFINITY};
+
+	path->order = *order;
+	path->limit_use = limit_use;
+	path->nthresholds = list_length(thresholds);
+	path->exprs = make_first_exprs(&order->measure, thresholds);
+	path->kept_share = 1;
+	foreach_node(IndexOptInfo, index, indexes)
 	{
-		if (!IsA(column, Var) || ((Var *) column)->varattno <= 0)
-			return NIL;
+		FannClauses clauses = fann_match_clauses(index, &path->exprs);
+		FannCost	cost = fann_estimate_cost(root, index, &clauses, thresholds,
+											  limit_use < FANN_LIMIT_NONE);
+		FannIndexSpec *index_spec = palloc_object(FannIndexSpec);
+
+		*index_spec = (FannIndexSpec) {
+			index->indexoid, (int) (cost.pass_rate * FANN_PASS_RATE_SCALE),
+			clauses.conditions};
+		path->indexes = lappend(path->indexes, index_spec);
+		if (cost.startup < cheapest.startup)
+			cheapest = cost;
 	}
-	return add_to_flat_tlist(NIL, lappend(columns, order->distance));
+
+	plain->pathtype = T_CustomScan;
+	plain->parent = first->rel;
+	plain->pathtarget = first->rel->reltarget;
+	plain->rows = first->rel->rows;
+	plain->startup_cost = cheapest.startup;
+	plain->total_cost = cheapest.total;
+	path->base.flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->base.methods = &fann_path_methods;
+	return path;
+}
+
+/* Make it end at the LIMIT, for a plan that sorts all that it gives. */
+static void
+truncate_path(PlannerInfo *root, FannPath *path)
+{
+	Path *plain = &path->base.path;
+
+	path->flow = FANN_FLOW_TRUNCATED;
+	plain->rows = Min(plain->rows, fann_estimate_limit(root));
+	plain->total_cost = plain->startup_cost;
+}
+
+static FannPath *
+make_ordered_path(PlannerInfo *root, List *indexes, const FannOrder *order,
+				  FannLimitUse limit_use)
+{
+	FannPath *path = make_path(root, indexes, order, limit_use);
+	Path	 *plain = &path->base.path;
+
+	plain->pathkeys = list_copy_head(root->query_pathkeys, 1);
+	if (limit_use == FANN_LIMIT_RANKED)
+		truncate_path(root, path);
+
+	/* Unless a Sort might be put on top, nothing reads past the LIMIT. */
+	if (limit_use == FANN_LIMIT_DIRECT &&
+		list_length(root->query_pathkeys) == 1)
+		plain->total_cost = plain->startup_cost;
+	return path;
 }
 
 static bool
-contains_expr(Node *node, void *expr)
+sees_any(IndexOptInfo *index, List *restrictions)
 {
-	return node != NULL && (equal(node, expr) ||
-							expression_tree_walker(node, contains_expr, expr));
+	List *values = NIL;
+
+	index->indrestrictinfo = restrictions;
+	return fann_match_clauses(index, &values).seen != NIL;
 }
 
-static List *
-make_first_exprs(const PlannerInfo *root, const FannOrder *order, bool bounded)
+/*
+ * A scan for the inside of a nested loop, with all the other tables outside.
+ * Their values can then be the query, or narrow the search.  The nearest rows
+ * overall are among the nearest of each loop.  NULL if there is no gain.
+ */
+static FannPath *
+make_inner_path(PlannerInfo *root, RelOptInfo *rel, List *indexes,
+				const FannOrder *order, bool gains)
 {
-	Node		*unknown = (Node *) makeNullConst(INT8OID, -1, InvalidOid);
-	const Query *query = root->parse;
+	ParamPathInfo *parameters = get_baserel_parampathinfo(
+		root, rel, bms_difference(root->all_baserels, rel->relids));
+	List	 *joined = NIL;
+	FannPath *path;
 
-	return list_make4(
-		order->vector, order->query, bounded ? query->limitCount : unknown,
-		bounded && query->limitOffset ? query->limitOffset : unknown);
+	foreach_node(IndexOptInfo, index, indexes)
+	{
+		IndexOptInfo *copy = palloc_object(IndexOptInfo);
+
+		*copy = *index;
+		gains |= sees_any(copy, parameters->ppi_clauses);
+		copy->indrestrictinfo =
+			list_concat_copy(index->indrestrictinfo, parameters->ppi_clauses);
+		joined = lappend(joined, copy);
+	}
+	if (!gains)
+		return NULL;
+	path = make_path(root, joined, order, FANN_LIMIT_FILTERED);
+	path->base.path.param_info = parameters;
+	path->base.path.rows = parameters->ppi_rows;
+	truncate_path(root, path);
+	return path;
 }
 
 /*
@@ -113,54 +181,50 @@ remove_rival_paths(RelOptInfo *rel, const PathKey *pathkey)
 	}
 }
 
-static void
-add_scan_path(PlannerInfo *root, RelOptInfo *rel, List *indexes,
-			  const FannOrder *order)
+/* Returns FannPaths. */
+static List *
+make_paths(PlannerInfo *root, RelOptInfo *rel, List *indexes,
+		   const FannOrder *order)
 {
-	CustomPath	*path = makeNode(CustomPath);
-	List		*quals = extract_actual_clauses(rel->baserestrictinfo, false);
-	List		*scan_tlist = make_scan_tlist(root, rel, quals, order);
-	bool		 bounded = fann_limit_applies(root, rel);
-	bool		 sorts_further = list_length(root->query_pathkeys) > 1;
-	List		*exprs = make_first_exprs(root, order, bounded);
-	FannCost	 cheapest = {.startup = INFINITY};
-	FannScanSpec spec = {
-		.distance_function = get_opcode(order->distance->opno),
-		.distance_in_qual =
-			scan_tlist != NIL && contains_expr((Node *) quals, order->distance),
-		.reads_past_limit =
-			sorts_further || root->parse->limitOption == LIMIT_OPTION_WITH_TIES,
-		.hide_counts = root->qual_security_level > 0};
+	FannLimitUse limit_use = fann_limit_use(root, rel, order);
+	bool  query_is_joined = contain_var_clause((Node *) order->measure.query);
+	List *paths = NIL;
 
-	foreach_node(IndexOptInfo, index, indexes)
+	if (!query_is_joined)
+		paths = list_make1(make_ordered_path(root, indexes, order, limit_use));
+	if (limit_use == FANN_LIMIT_FILTERED &&
+		(query_is_joined || rel->joininfo != NIL || rel->has_eclass_joins) &&
+		fann_limit_allows_joining_last(root, rel, order))
 	{
-		FannClauses clauses = fann_match_clauses(index, &exprs);
-		FannCost	cost = fann_estimate_cost(root, index, &clauses, bounded);
-		FannIndexSpec *index_spec = palloc_object(FannIndexSpec);
+		FannPath *inner =
+			make_inner_path(root, rel, indexes, order, query_is_joined);
 
-		*index_spec = (FannIndexSpec) {
-			index->indexoid, (int) (cost.pass_rate * FANN_PASS_RATE_SCALE),
-			clauses.conditions};
-		spec.indexes = lappend(spec.indexes, index_spec);
-		if (cost.startup < cheapest.startup)
-			cheapest = cost;
+		if (inner)
+			paths = lappend(paths, inner);
 	}
+	return paths;
+}
 
-	path->path.pathtype = T_CustomScan;
-	path->path.parent = rel;
-	path->path.pathtarget = rel->reltarget;
-	path->path.rows = rel->rows;
-	path->path.pathkeys = list_copy_head(root->query_pathkeys, 1);
-	path->path.startup_cost = cheapest.startup;
-	/* Unless a Sort might be put on top, nothing reads past the LIMIT. */
-	path->path.total_cost =
-		bounded && !sorts_further ? cheapest.startup : cheapest.total;
-	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	path->methods = &path_methods;
-	path->custom_private = list_make3(fann_pack_spec(&spec), exprs, scan_tlist);
+/* Those that can give the first of the query's sort keys. */
+static List *
+find_indexes(const PlannerInfo *root, const RelOptInfo *rel, FannOrder *order)
+{
+	List *indexes = NIL;
 
-	remove_rival_paths(rel, linitial(root->query_pathkeys));
-	add_path(rel, &path->path);
+	foreach_node(IndexOptInfo, index, rel->indexlist)
+	{
+		FannOrder own;
+
+		if (!fann_is_our_index_info(index) || index->hypothetical ||
+			(index->indpred != NIL && !index->predOK) ||
+			fann_match_order(index, linitial(root->query_pathkeys), &own) !=
+				FANN_ORDER_MATCHES ||
+			(indexes != NIL && own.measure.distance != order->measure.distance))
+			continue;
+		*order = own;
+		indexes = lappend(indexes, index);
+	}
+	return indexes;
 }
 
 static bool
@@ -175,34 +239,62 @@ static void
 consider_scan(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 {
 	List	 *indexes = NIL;
-	FannOrder order = {0};
+	List	 *paths = NIL;
+	FannOrder order;
 
-	if (next_hook)
-		next_hook(root, rel, rti, rte);
-	if (!is_servable(root, rel, rte))
-		return;
-
-	foreach_node(IndexOptInfo, index, rel->indexlist)
-	{
-		FannOrder own;
-
-		if (!fann_is_our_index_info(index) || index->hypothetical ||
-			(index->indpred != NIL && !index->predOK) ||
-			!fann_match_order(root, index, &own) ||
-			(indexes != NIL && own.distance != order.distance))
-			continue;
-		order = own;
-		indexes = lappend(indexes, index);
-	}
+	if (next_rel_hook)
+		next_rel_hook(root, rel, rti, rte);
+	if (is_servable(root, rel, rte))
+		indexes = find_indexes(root, rel, &order);
 	if (indexes != NIL && get_rel_relam(rte->relid) == HEAP_TABLE_AM_OID)
-		add_scan_path(root, rel, indexes, &order);
+		paths = make_paths(root, rel, indexes, &order);
+	if (fann_path_observer)
+		fann_path_observer(root, rel, indexes, paths);
+
+	foreach_ptr(Path, path, paths)
+	{
+		if (path->pathkeys != NIL)
+			remove_rival_paths(rel, linitial(path->pathkeys));
+		add_path(rel, path);
+	}
 }
 
-/* The library is loaded when an index is first opened: in time for this hook.
- */
+/* The planner takes every path of a join to give all of its rows, but a
+ * truncated scan spares the sort most. */
+static void
+consider_join(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
+			  RelOptInfo *inner, JoinType type, JoinPathExtraData *extra)
+{
+	if (next_join_hook)
+		next_join_hook(root, rel, outer, inner, type, extra);
+	foreach_ptr(JoinPath, join, rel->pathlist)
+	{
+		const Path *scan = IsA(join, NestPath) ? join->innerjoinpath : NULL;
+
+		if (scan && fann_is_our_path(scan) && scan->param_info != NULL)
+			join->path.rows =
+				Min(join->path.rows, join->outerjoinpath->rows * scan->rows);
+	}
+}
+
+static void
+consider_upper(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+			   RelOptInfo *output, void *extra)
+{
+	if (next_upper_hook)
+		next_upper_hook(root, stage, input, output, extra);
+	if (stage == UPPERREL_FINAL && root->sort_pathkeys != NIL)
+		fann_relax_paths(root, output);
+}
+
+/* The library is loaded when an index is first opened: in time for these. */
 void
 fann_install_planner_hook(void)
 {
-	next_hook = set_rel_pathlist_hook;
+	next_rel_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = consider_scan;
+	next_join_hook = set_join_pathlist_hook;
+	set_join_pathlist_hook = consider_join;
+	next_upper_hook = create_upper_paths_hook;
+	create_upper_paths_hook = consider_upper;
 }

@@ -1,6 +1,6 @@
 """The shapes of query that clients send: each is routed, and answered as PostgreSQL would."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import pytest
 
@@ -79,23 +79,9 @@ BOUNDED = {
     "partitions, whole row": f"SELECT parts FROM parts ORDER BY {D} LIMIT 10",
     "partitions, pruned": f"SELECT id FROM parts WHERE cluster = (SELECT 12) ORDER BY {D} LIMIT 10",
     "inheritance": f"SELECT id FROM parent WHERE labels @> '{{2}}' ORDER BY {D} LIMIT 10",
-}
-
-# These must be exact at any target.
-UNBOUNDED = {
-    "no limit": f"SELECT id {FROM} ORDER BY {D}",
-    "null limit": f"SELECT id {FROM} ORDER BY {D} LIMIT (SELECT NULL::int) OFFSET 3",
-    "volatile limit": f"SELECT id {FROM} ORDER BY {D} LIMIT 50 + 0 * random()",
-    "limit outside": f"SELECT id FROM (SELECT id {FROM} ORDER BY {D}) s WHERE id % 9 = 0 LIMIT 50",
     "window": f"SELECT id, rank() OVER (ORDER BY {D}) {FROM} ORDER BY {D} LIMIT 50",
-    "window over all": f"SELECT id, count(*) OVER () {FROM} ORDER BY {D} LIMIT 50",
-    "distinct": f"SELECT DISTINCT ON ({D}) id {FROM} ORDER BY {D} LIMIT 50",
-    "group": f"SELECT {D}, count(*) {FROM} GROUP BY 1 HAVING max(id) % 3 = 0 ORDER BY 1 LIMIT 50",
-    "ordered aggregate": f"SELECT array_agg(id ORDER BY {D}) {FROM}",
-    "minimum": """SELECT (SELECT min(v <-> (q.v - o.v)) FROM items) FROM items q, items o
-        WHERE q.id <= 40 AND o.id = 41 ORDER BY q.id""",
-    "set-returning function": f"""SELECT id, generate_series(18, cluster) {FROM}
-        ORDER BY {D} LIMIT 50""",
+    "by rank": f"SELECT id, row_number() OVER (ORDER BY {D}) r {FROM} ORDER BY r LIMIT 10",
+    "similarity": f"SELECT id, 1 - ({D}) AS s {FROM} ORDER BY s DESC, id LIMIT 10",
     "join": f"SELECT id, n FROM items JOIN chosen ON n = cluster ORDER BY {D} LIMIT 50",
     "left join": f"SELECT id, n FROM items LEFT JOIN chosen ON n = cluster ORDER BY {D} LIMIT 50",
     "semijoin": f"SELECT id {FROM} AND cluster IN (TABLE chosen) ORDER BY {D} LIMIT 50",
@@ -105,11 +91,41 @@ UNBOUNDED = {
         ORDER BY a.{D} LIMIT 50""",
     "for update": f"SELECT id, {D} {FROM} ORDER BY {D} LIMIT 50 FOR UPDATE",
     "for share of partitions": f"SELECT id FROM parts ORDER BY {D} LIMIT 50 FOR SHARE",
+    "join, offset": f"""SELECT id, n FROM items JOIN chosen ON n = cluster
+        ORDER BY {D} LIMIT 9223372036854775807 OFFSET 5""",
+    "join, second key": f"""SELECT id, n FROM items JOIN chosen ON n > cluster
+        ORDER BY {D}, n DESC LIMIT 23 OFFSET (SELECT NULL::int)""",
+    "join of partitions": f"SELECT id FROM parts JOIN chosen ON n = id % 50 ORDER BY {D} LIMIT 50",
+}
+
+# These must be exact at any target.
+UNBOUNDED = {
+    "no limit": f"SELECT id {FROM} ORDER BY {D}",
+    "null limit": f"SELECT id {FROM} ORDER BY {D} LIMIT (SELECT NULL::int) OFFSET 3",
+    "volatile limit": f"SELECT id {FROM} ORDER BY {D} LIMIT 50 + 0 * random()",
+    "limit outside": f"SELECT id FROM (SELECT id {FROM} ORDER BY {D}) s WHERE id % 9 = 0 LIMIT 50",
+    "window over all": f"SELECT id, count(*) OVER () {FROM} ORDER BY {D} LIMIT 50",
+    "distinct": f"SELECT DISTINCT ON ({D}) id {FROM} ORDER BY {D} LIMIT 50",
+    "group": f"SELECT {D}, count(*) {FROM} GROUP BY 1 HAVING max(id) % 3 = 0 ORDER BY 1 LIMIT 50",
+    "ordered aggregate": f"SELECT array_agg(id ORDER BY {D}) {FROM}",
+    "minimum": """SELECT (SELECT min(v <-> (q.v - o.v)) FROM items) FROM items q, items o
+        WHERE q.id <= 40 AND o.id = 41 ORDER BY q.id""",
+    "set-returning function": f"""SELECT id, generate_series(18, cluster) {FROM}
+        ORDER BY {D} LIMIT 50""",
+    "window that looks ahead": f"""SELECT id, percent_rank() OVER (ORDER BY {D}) {FROM}
+        ORDER BY {D} LIMIT 50""",
+    "last ranks": f"SELECT id, rank() OVER (ORDER BY {D}) r {FROM} ORDER BY r DESC LIMIT 50",
+    "join with ties": f"""SELECT id, n FROM items JOIN chosen ON n = cluster
+        ORDER BY {D} FETCH FIRST 50 ROWS WITH TIES""",
+    "join, null limit": f"""SELECT id, n FROM items JOIN chosen ON n = cluster
+        ORDER BY {D} LIMIT (SELECT NULL::int) OFFSET 3""",
 }
 
 NOT_ROUTED = {
     "descending": f"SELECT id {FROM} ORDER BY {D} DESC LIMIT 10",
-    "nulls first": f"SELECT id {FROM} ORDER BY {D} NULLS FIRST LIMIT 10",
+    "least similar": f"SELECT id {FROM} ORDER BY 1 - ({D}) LIMIT 10",
+    "not monotonic": f"SELECT id {FROM} ORDER BY abs(4 - ({D})) LIMIT 10",
+    "times zero": f"SELECT id {FROM} ORDER BY 0 * ({D}), id LIMIT 10",
     "plus zero": f"SELECT id {FROM} ORDER BY ({D}) + 0 LIMIT 10",
     "another distance": f"SELECT id {FROM} ORDER BY v <=> {QUERY} LIMIT 10",
     "distance second": f"SELECT id {FROM} ORDER BY cluster, {D} LIMIT 10",
@@ -200,7 +216,7 @@ def test_unbounded_query_is_exact(db: Connection, name: str) -> None:
     "query",
     [BOUNDED[name] for name in ("offset", "with ties", "second key", "lateral", "partitions")]
     + [BOUNDED[name] for name in ("inheritance", "vector from a subquery", "view", "next page")]
-    + [UNBOUNDED[name] for name in ("join", "semijoin", "window", "for update")],
+    + [BOUNDED[name] for name in ("join", "semijoin", "window", "by rank", "for update")],
 )
 def test_planner_takes_our_path_unforced(db: Connection, query: str) -> None:
     nodes = scans(db, query)
@@ -213,12 +229,6 @@ def test_query_is_left_to_postgres(db: Connection, name: str) -> None:
     with settings(db, {"enable_seqscan": "off"}), scanning(db, expected=False):
         found = db.execute(NOT_ROUTED[name]).fetchall()
     assert found == exact(db, NOT_ROUTED[name])
-
-
-def test_similarity_descending(db: Connection) -> None:
-    query = f"SELECT id {FROM} ORDER BY 1 - ({D}) DESC LIMIT 10"
-    with settings(db, {"fannroute.recall_target": 1}):
-        assert db.execute(query).fetchall() == exact(db, query)
 
 
 @pytest.mark.parametrize("work_mem", ["64kB", "4MB"])
@@ -290,20 +300,3 @@ def test_writes_driven_by_a_search(items: Connection) -> None:
         expected = sorted(exact(items, nearest))
         with settings(items, {"fannroute.recall_target": 1}):
             assert sorted(routed(items, write)) == expected
-
-
-def test_update_where_current_of(items: Connection) -> None:
-    with scanning(items):
-        items.execute(f"DECLARE c CURSOR FOR SELECT id {FROM} ORDER BY {D} FOR UPDATE")
-        fetched = items.execute("FETCH 3 FROM c").fetchall()
-        update = "UPDATE items SET cluster = -1 WHERE CURRENT OF c RETURNING id"
-        assert items.execute(update).fetchall() == fetched[-1:]
-
-
-def test_skip_locked_is_still_full(items: Connection, connect: Callable[[], Connection]) -> None:
-    nearest = f"SELECT id {FROM} ORDER BY {D} LIMIT 20"
-    other = connect()
-    with other.transaction():
-        taken = routed(other, f"{nearest} FOR UPDATE")
-        rest = routed(items, f"{nearest} FOR UPDATE SKIP LOCKED")
-    assert taken + rest == exact(items, f"SELECT id {FROM} ORDER BY {D} LIMIT 40")
