@@ -22,6 +22,12 @@ ITERATIVE_HNSW = {
 }
 
 
+def exact_search(client: Client) -> Search:
+    """Return the scan of `items_gin`, followed by a sort."""
+    gin_only = {**WITHOUT_FANNROUTE, "enable_indexscan": "off", "enable_seqscan": "off"}
+    return Statement(client, client.select(), gin_only, "items_gin")
+
+
 def hnsw_searches(client: Client) -> dict[str, Search]:
     """Return the iterative scan of `items_hnsw` at each setting worth trying."""
     k, distance = client.workload.k, client.distance
@@ -57,9 +63,7 @@ class PgvectorBest(_Indexed):
 
     def contenders(self, truth: Truth) -> list[Contender]:
         client = Client(self.database, truth.workload)
-        gin_only = {**WITHOUT_FANNROUTE, "enable_indexscan": "off", "enable_seqscan": "off"}
-        exact = Statement(client, client.select(), gin_only, "items_gin")
-        return Peer("pgvector", exact, hnsw_searches(client)).contenders(
+        return Peer("pgvector", exact_search(client), hnsw_searches(client)).contenders(
             truth, self.options.sample, self.database.home, retune=self.options.retune
         )
 
