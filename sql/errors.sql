@@ -1,6 +1,6 @@
 -- Bad input gets an error that names the cause.
 \set SHOW_CONTEXT never
-CREATE TABLE t (id int, v vector(3), unsized vector, s sparsevec(3), doc json, labels int[]);
+CREATE TABLE t (id int, v vector(3), unsized vector, s sparsevec(3), doc xml, labels int[]);
 INSERT INTO t (id, v, labels) SELECT n, ARRAY[n, 1, 2], ARRAY[n % 3] FROM generate_series(1, 300) n;
 ANALYZE t;
 

@@ -11,6 +11,8 @@
 #include "utils/typcache.h"
 
 #include "am/columns.h"
+#include "store/document.h"
+#include "store/key.h"
 #include "store/meta.h"
 
 /* pgvector's vector and halfvec, which differ in the coordinates' width. */
@@ -21,6 +23,16 @@ typedef struct StoredVector
 	int16 unused;
 	char  coordinates[FLEXIBLE_ARRAY_MEMBER];
 } StoredVector;
+
+/* The terms of a row so far. */
+typedef struct RowTerms
+{
+	Relation  index;
+	FannTerm *terms;
+	int		  count;
+	int		  capacity;
+	int		  nlabels; /* with repeats, and without those of documents */
+} RowTerms;
 
 /*
  * The distance operator of a vector's operator class, whose strategy number is
@@ -73,6 +85,40 @@ fann_index_space(Relation index)
 	return (FannSpace) {dims, metric};
 }
 
+static FannColumn
+describe_filter_column(Relation index, int number)
+{
+	const FormData_pg_attribute *attribute =
+		TupleDescAttr(RelationGetDescr(index), number);
+	Oid		   collation = index->rd_indcollation[number];
+	FannColumn column = {0};
+	Oid		   function;
+
+	column.type = fann_label_type(attribute->atttypid, &column.is_array);
+	if (!column.is_array)
+	{
+		column.has_keys =
+			fann_type_scale(column.type, collation) != FANN_SCALE_NONE;
+		if (fann_is_document_type(column.type) ||
+			fann_type_is_continuous(column.type))
+			return column;
+	}
+
+	function = lookup_type_cache(column.type, TYPECACHE_HASH_EXTENDED_PROC)
+				   ->hash_extended_proc;
+	if (!OidIsValid(function))
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+			errmsg("column \"%s\" cannot be a filter column",
+				   NameStr(attribute->attname)),
+			errdetail("Type %s has no extended hash function.",
+					  format_type_be(column.type)),
+			errhint("Leave it out of the index. Conditions on it still work."));
+	column.has_labels = true;
+	fann_hasher_init(&column.hasher, number, column.type, function, collation);
+	return column;
+}
+
 /* Raises an error if the index cannot be built. */
 FannColumns *
 fann_describe_columns(Relation index)
@@ -83,25 +129,7 @@ fann_describe_columns(Relation index)
 	columns->space = fann_index_space(index);
 	columns->count = IndexRelationGetNumberOfKeyAttributes(index);
 	for (int i = 1; i < columns->count; i++)
-	{
-		const FormData_pg_attribute *column =
-			TupleDescAttr(RelationGetDescr(index), i);
-		Oid type = fann_label_type(column->atttypid, &columns->is_array[i]);
-		Oid function = lookup_type_cache(type, TYPECACHE_HASH_EXTENDED_PROC)
-						   ->hash_extended_proc;
-
-		if (!OidIsValid(function))
-			ereport(
-				ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
-				errmsg("column \"%s\" cannot be a filter column",
-					   NameStr(column->attname)),
-				errdetail("Type %s has no extended hash function.",
-						  format_type_be(type)),
-				errhint(
-					"Leave it out of the index. Conditions on it still work."));
-		fann_hasher_init(&columns->hashers[i], i, type, function,
-						 index->rd_indcollation[i]);
-	}
+		columns->filters[i] = describe_filter_column(index, i);
 	return columns;
 }
 
@@ -128,15 +156,71 @@ fann_vector_coordinates(Datum vector, int dims)
 }
 
 static void
-check_label_count(const FannColumns *columns, int64 count)
+count_labels(RowTerms *row, int count)
 {
-	if (count > FANN_MAX_ROW_LABELS)
+	row->nlabels += count;
+	if (row->nlabels > FANN_MAX_ROW_LABELS)
 		ereport(
 			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 			errmsg("row has too many labels for index \"%s\"",
-				   RelationGetRelationName(columns->index)),
+				   RelationGetRelationName(row->index)),
 			errdetail("The filter columns of a row may hold at most %d values.",
 					  FANN_MAX_ROW_LABELS));
+}
+
+static void
+add_terms(RowTerms *row, const FannTerm *terms, int count)
+{
+	if (row->count + count > row->capacity)
+	{
+		row->capacity = 2 * row->capacity + count;
+		row->terms = repalloc_array(row->terms, FannTerm, row->capacity);
+	}
+	memcpy(row->terms + row->count, terms, count * sizeof(FannTerm));
+	row->count += count;
+}
+
+static void
+add_term(RowTerms *row, FannTerm term)
+{
+	add_terms(row, &term, 1);
+}
+
+static void
+add_array(RowTerms *row, FannHasher *hasher, ArrayType *array)
+{
+	FannTerm *labels;
+	int		  count;
+	bool	  has_null;
+
+	count_labels(row, ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)));
+	labels = fann_array_terms(hasher, array, &count, &has_null);
+	add_terms(row, labels, count);
+	add_term(row, fann_set_term(hasher->column, labels, count));
+	add_term(row, fann_size_term(hasher->column, count));
+}
+
+static void
+add_value(RowTerms *row, FannColumn *column, int number, Datum value)
+{
+	if (column->is_array)
+		add_array(row, &column->hasher, DatumGetArrayTypeP(value));
+	else if (column->has_labels)
+	{
+		count_labels(row, 1);
+		add_term(row, fann_label_term(&column->hasher, value));
+	}
+	else if (fann_is_document_type(column->type))
+	{
+		int		  count;
+		FannTerm *terms =
+			fann_document_terms(number, column->type, value, &count);
+
+		add_terms(row, terms, count);
+	}
+	if (column->has_keys)
+		add_term(row,
+				 fann_make_key(fann_column_field(number), column->type, value));
 }
 
 /* Leaks memory, so call it in a context for the row. */
@@ -144,42 +228,21 @@ FannEntry *
 fann_form_entry(FannColumns *columns, const ItemPointerData *tid,
 				const Datum *values, const bool *isnull)
 {
-	FannTerm *terms = palloc_array(FannTerm, columns->count);
-	int		  nterms = 0;
-	int		  nvalues = 0;
+	RowTerms row = {.index = columns->index, .capacity = 8 * columns->count};
 
+	row.terms = palloc_array(FannTerm, row.capacity);
 	for (int i = 1; i < columns->count; i++)
 	{
-		ArrayType *array;
-		FannTerm  *labels;
-		int		   nlabels;
-		bool	   has_null;
-
 		if (isnull[i])
-			continue;
-		if (!columns->is_array[i])
-		{
-			check_label_count(columns, ++nvalues);
-			terms[nterms++] = fann_label_term(&columns->hashers[i], values[i]);
-			continue;
-		}
-
-		array = DatumGetArrayTypeP(values[i]);
-		nvalues += ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
-		check_label_count(columns, nvalues);
-		labels =
-			fann_array_terms(&columns->hashers[i], array, &nlabels, &has_null);
-		terms = repalloc_array(terms, FannTerm,
-							   nterms + nlabels + 2 + columns->count);
-		memcpy(terms + nterms, labels, nlabels * sizeof(FannTerm));
-		nterms += nlabels;
-		terms[nterms++] = fann_set_term(i, labels, nlabels);
-		terms[nterms++] = fann_size_term(i, nlabels);
+			add_term(&row, fann_null_term(i));
+		else
+			add_value(&row, &columns->filters[i], i, values[i]);
 	}
 
 	return fann_make_entry(
 		columns->space, tid,
 		isnull[0] ? NULL :
 					fann_vector_coordinates(values[0], columns->space.dims),
-		terms, fann_sort_terms(terms, nterms));
+		row.terms,
+		fann_merge_keys(row.terms, fann_sort_terms(row.terms, row.count)));
 }

@@ -10,13 +10,22 @@
 #include "store/row.h"
 #include "store/term.h"
 
+/* What a filter column's values become. */
+typedef struct FannColumn
+{
+	Oid		   type; /* its own or its elements', and no domain */
+	bool	   is_array;
+	bool	   has_labels;
+	bool	   has_keys;
+	FannHasher hasher; /* if it has labels */
+} FannColumn;
+
 typedef struct FannColumns
 {
 	Relation   index;
 	FannSpace  space;
 	int		   count;
-	bool	   is_array[INDEX_MAX_KEYS];
-	FannHasher hashers[INDEX_MAX_KEYS]; /* for all but the first */
+	FannColumn filters[INDEX_MAX_KEYS]; /* for all but the first */
 } FannColumns;
 
 extern Oid fann_ordering_operator(Oid opfamily, Oid type, FannMetric *metric);

@@ -183,7 +183,7 @@ static FannFilter *
 bind_constant(Binder *binder, const Comparison *comparison, char *text)
 {
 	int				 column = comparison->column;
-	FannHasher		*hasher = &binder->columns->hashers[column];
+	FannHasher		*hasher = &binder->columns->filters[column].hasher;
 	TupleDesc		 descriptor = RelationGetDescr(binder->columns->index);
 	ErrorSaveContext failure = {T_ErrorSaveContext, .details_wanted = true};
 	bool			 is_array;
@@ -226,7 +226,13 @@ bind_comparison(Binder *binder, Comparison comparison)
 		binder->problem = psprintf("$%d is not a filter column", column + 1);
 		return NULL;
 	}
-	if (comparison.of_arrays && !binder->columns->is_array[column])
+	if (!binder->columns->filters[column].has_labels)
+	{
+		binder->problem =
+			psprintf("$%d is of a type without labels", column + 1);
+		return NULL;
+	}
+	if (comparison.of_arrays && !binder->columns->filters[column].is_array)
 	{
 		binder->problem = psprintf("$%d is not an array", column + 1);
 		return NULL;

@@ -20,6 +20,7 @@
 #include "am/verify.h"
 #include "router/benchmark.h"
 #include "store/posting.h"
+#include "store/ranges.h"
 #include "store/spool.h"
 #include "store/store.h"
 #include "store/stream.h"
@@ -163,7 +164,8 @@ verify_segment(const Verifier *verifier, FannSegment *segment)
 	int nmeasurements;
 
 	verify_checksums(segment->file);
-	if (verify_rows(verifier, segment) != verify_postings(segment))
+	if (verify_rows(verifier, segment) !=
+		verify_postings(segment) + fann_verify_ranges(segment, pair_hash))
 		fann_file_damaged(segment->file, "postings that differ from its rows");
 	fann_read_measurements(segment, &nmeasurements);
 	for (int id = 0; id < fann_nengines; id++)

@@ -119,19 +119,20 @@ plan_segment(FannFinder *finder, SearchPlan *plan, int position)
 							.effort = fann_forced_effort,
 							.lid = plan->store->meta->statistics.lid_mean};
 
-	*search = (FannSearch) {.segment = segment,
-							.query = finder->query,
-							.filter = source->filter,
-							.effort_is_forced = fann_forced_effort > 0,
-							.held_out = FANN_NO_ROW,
-							.work = &finder->stats.work};
+	*search = (FannSearch) {
+		.segment = segment,
+		.query = finder->query,
+		.filter = fann_filter_for_segment(source->filter, segment),
+		.effort_is_forced = fann_forced_effort > 0,
+		.held_out = FANN_NO_ROW,
+		.work = &finder->stats.work};
 	if (finder->explains)
 		match_timed(finder, search);
 	else
 		fann_find_matches(search);
 	if (segment->trailer.engines[FANN_SIEVE] != 0 && reported &&
 		!finder->only_routes && plan->target < 1)
-		fann_record_filter(source->index, source->filter,
+		fann_record_filter(source->index, search->filter,
 						   search->matches.count);
 
 	request.predicate = fann_filter_predicate(search->filter);

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "exec/condition.h"
 #include "exec/spec.h"
 
 /* One list of integers, since OIDs survive the cast. */
@@ -20,15 +21,7 @@ fann_pack_spec(const FannScanSpec *spec)
 			packed, list_make3_int((int) index->index, index->pass_rate,
 								   list_length(index->conditions)));
 		foreach_ptr(FannCondition, condition, index->conditions)
-		{
-			packed = list_concat(
-				packed, list_make4_int(condition->kind, condition->nchildren,
-									   condition->column, condition->value));
-			packed = list_concat(packed,
-								 list_make3_int((int) condition->type,
-												(int) condition->hash_function,
-												(int) condition->collation));
-		}
+			packed = fann_pack_condition(packed, condition);
 	}
 	return packed;
 }
@@ -57,18 +50,8 @@ fann_unpack_spec(const List *packed)
 		index->index = list_nth_int(packed, next++);
 		index->pass_rate = list_nth_int(packed, next++);
 		for (int left = list_nth_int(packed, next++); left > 0; left--)
-		{
-			FannCondition *condition = palloc_object(FannCondition);
-
-			condition->kind = list_nth_int(packed, next++);
-			condition->nchildren = list_nth_int(packed, next++);
-			condition->column = list_nth_int(packed, next++);
-			condition->value = list_nth_int(packed, next++);
-			condition->type = list_nth_int(packed, next++);
-			condition->hash_function = list_nth_int(packed, next++);
-			condition->collation = list_nth_int(packed, next++);
-			index->conditions = lappend(index->conditions, condition);
-		}
+			index->conditions = lappend(index->conditions,
+										fann_unpack_condition(packed, &next));
 		spec.indexes = lappend(spec.indexes, index);
 	}
 	return spec;

@@ -39,29 +39,6 @@ typedef enum FannFlow
 	FANN_FLOW_RELAXED,	 /* all of them, nearly in order; see plan/relax.c */
 } FannFlow;
 
-typedef enum FannConditionKind
-{
-	FANN_COND_AND,
-	FANN_COND_OR,
-	FANN_COND_LABEL,	/* column = value, or value = ANY (column) */
-	FANN_COND_ANY,		/* column = ANY (value), or column && value */
-	FANN_COND_ALL,		/* column @> value */
-	FANN_COND_SUBSET,	/* column <@ value */
-	FANN_COND_SAME_SET, /* column = value, for arrays */
-} FannConditionKind;
-
-/* A condition that an index can see.  Lists of them are in prefix order. */
-typedef struct FannCondition
-{
-	FannConditionKind kind;
-	int				  nchildren;
-	int				  column;
-	int				  value; /* position in custom_exprs */
-	Oid				  type;	 /* of the value, or of its elements */
-	Oid				  hash_function;
-	Oid				  collation;
-} FannCondition;
-
 typedef struct FannIndexSpec
 {
 	Oid	  index;

@@ -16,7 +16,6 @@ typedef struct FannClauses
 	List *unseen;	  /* the others */
 } FannClauses;
 
-extern bool fann_is_runtime_constant(Node *expr);
 extern FannClauses fann_match_clauses(IndexOptInfo *index, List **exprs);
 
 #endif

@@ -42,7 +42,7 @@ typedef struct FannCalibration
 FannPredicate
 fann_filter_predicate(const FannFilter *filter)
 {
-	if (filter->kind == FANN_FILTER_SUBSET)
+	if (filter->kind == FANN_FILTER_SUBSET || filter->kind == FANN_FILTER_RANGE)
 		return FANN_PREDICATE_OR;
 	if (filter->children == NIL && filter->nterms == 1)
 		return fann_term_kind(filter->terms[0]) == FANN_TERM_LABEL ?

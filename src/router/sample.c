@@ -3,10 +3,12 @@
  *	  Make up filters like those that users will send.
  *
  * Labels are drawn from random rows, so those of an AND occur together, and
- * each filter is filed under the band that it turns out to be in.
+ * each filter is filed under the band that it turns out to be in.  A range runs
+ * between keys of those rows, and counts as the OR of the values in it.
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
 #include "engine/engine.h"
@@ -27,6 +29,7 @@
 typedef struct SampledRow
 {
 	FannTerm set; /* or 0 */
+	FannTerm key; /* likewise */
 	int		 nlabels;
 	FannTerm labels[MAX_KEPT_LABELS];
 } SampledRow;
@@ -36,6 +39,8 @@ typedef struct Sampler
 	pg_prng_state *random;
 	SampledRow	  *rows;
 	int			   nrows;
+	FannTerm	  *keys; /* the rows', distinct and ascending */
+	int			   nkeys;
 } Sampler;
 
 static uint32
@@ -49,6 +54,7 @@ sample_row(Sampler *sampler, const FannEntry *entry)
 {
 	SampledRow *row = &sampler->rows[sampler->nrows];
 	uint32		nsets = 0;
+	uint32		nkeys = 0;
 	uint32		nlabels = 0;
 
 	for (uint32 i = 0; i < entry->nterms; i++)
@@ -58,6 +64,9 @@ sample_row(Sampler *sampler, const FannEntry *entry)
 		if (fann_term_kind(term) == FANN_TERM_SET &&
 			draw(sampler, ++nsets) == 0)
 			row->set = term;
+		else if (fann_term_is_key(term) && term != fann_key_field(term) &&
+				 draw(sampler, ++nkeys) == 0)
+			row->key = term;
 		else if (fann_term_kind(term) == FANN_TERM_LABEL)
 		{
 			uint32 slot = ++nlabels <= MAX_KEPT_LABELS ? nlabels - 1 :
@@ -68,7 +77,45 @@ sample_row(Sampler *sampler, const FannEntry *entry)
 		}
 	}
 	row->nlabels = (int) Min(nlabels, MAX_KEPT_LABELS);
-	sampler->nrows += nlabels > 0;
+	if (row->key != 0)
+		sampler->keys[sampler->nkeys++] = row->key;
+	sampler->nrows += nlabels > 0 || nkeys > 0;
+}
+
+/* A range around a sampled key, as likely to be narrow as wide. */
+static FannFilter *
+draw_range(Sampler *sampler, FannTerm key)
+{
+	const FannTerm *keys = sampler->keys;
+	uint32			nkeys = sampler->nkeys;
+	uint32			first = fann_find_term(keys, nkeys, fann_key_field(key));
+	uint32			own = fann_find_term(keys, nkeys, key);
+	uint32 reach = nkeys >> draw(sampler, pg_leftmost_one_pos32(nkeys) + 1);
+	uint32 before = draw(sampler, reach);
+	uint32 high = own + draw(sampler, reach);
+
+	while (high >= nkeys || fann_key_field(keys[high]) > key)
+		high--;
+	return fann_filter_of_range(
+		(FannRange) {keys[own - Min(before, own - first)], keys[high]});
+}
+
+/* A row's range, alone or with one of its labels.  NULL if it has none. */
+static FannFilter *
+draw_range_filter(Sampler *sampler, FannPredicate predicate)
+{
+	const SampledRow *row = &sampler->rows[draw(sampler, sampler->nrows)];
+	FannFilter		 *label;
+
+	if (row->key == 0)
+		return NULL;
+	if (predicate == FANN_PREDICATE_OR)
+		return draw_range(sampler, row->key);
+	if (predicate != FANN_PREDICATE_AND || row->nlabels == 0)
+		return NULL;
+	label = fann_filter_of_term(row->labels[draw(sampler, row->nlabels)]);
+	return fann_filter_combine(
+		FANN_FILTER_AND, list_make2(label, draw_range(sampler, row->key)));
 }
 
 /* NULL if the rows drawn cannot make one. */
@@ -89,6 +136,8 @@ draw_filter(Sampler *sampler, FannPredicate predicate)
 
 	for (int i = 0; i < count; i++)
 	{
+		if (row->nlabels == 0)
+			return NULL;
 		terms[i] = row->labels[draw(sampler, row->nlabels)];
 		if (predicate == FANN_PREDICATE_OR)
 			row = &sampler->rows[draw(sampler, sampler->nrows)];
@@ -175,9 +224,11 @@ fann_sample_filters(FannSegment *segment, pg_prng_state *random)
 	uint32			 nsamples = Min(nranked, SAMPLED_ROWS);
 	Sampler			 sampler = {random, palloc0_array(SampledRow, nsamples)};
 
+	sampler.keys = palloc_array(FannTerm, nsamples);
 	for (uint32 i = 0; i < nsamples; i++)
 		sample_row(&sampler,
 				   fann_read_terms(entries, (uint64) i * nranked / nsamples));
+	sampler.nkeys = fann_sort_terms(sampler.keys, sampler.nkeys);
 
 	file_filter(sample, segment, fann_filter_combine(FANN_FILTER_AND, NIL),
 				scratch);
@@ -186,8 +237,12 @@ fann_sample_filters(FannSegment *segment, pg_prng_state *random)
 	{
 		for (int i = 0; i < Min(ATTEMPTS_PER_PREDICATE, sampler.nrows); i++)
 		{
-			FannFilter *filter = draw_filter(&sampler, predicate);
+			FannFilter *filter = NULL;
 
+			if (i % 2 == 1 && sampler.nkeys > 0)
+				filter = draw_range_filter(&sampler, predicate);
+			if (filter == NULL)
+				filter = draw_filter(&sampler, predicate);
 			fann_pause();
 			if (filter)
 				file_filter(sample, segment, filter, scratch);

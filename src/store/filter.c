@@ -4,10 +4,13 @@
  */
 #include "postgres.h"
 
+#include "common/int.h"
 #include "miscadmin.h"
 
 #include "store/filter.h"
 #include "store/posting.h"
+#include "store/ranges.h"
+#include "store/subset.h"
 #include "store/term.h"
 
 FannFilter *
@@ -39,6 +42,22 @@ fann_filter_of_set(int column, FannTerm *labels, int count)
 	filter->sets = list_make1(
 		fann_filter_of_terms(FANN_FILTER_SUBSET, column, labels, count));
 	return filter;
+}
+
+FannFilter *
+fann_filter_of_range(FannRange range)
+{
+	FannFilter *filter = fann_filter_of_terms(FANN_FILTER_RANGE, 0, NULL, 0);
+
+	filter->range = range;
+	return filter;
+}
+
+FannFilter *
+fann_constant_filter(bool passes)
+{
+	return fann_filter_of_terms(passes ? FANN_FILTER_AND : FANN_FILTER_OR, 0,
+								NULL, 0);
 }
 
 static uint32
@@ -78,6 +97,47 @@ fold_set_equalities(FannFilter *filter)
 	}
 }
 
+static int
+compare_ranges(const ListCell *a, const ListCell *b)
+{
+	return pg_cmp_u64(((const FannFilter *) lfirst(a))->range.low,
+					  ((const FannFilter *) lfirst(b))->range.low);
+}
+
+/* Make one of a field's ranges in an AND, and of those that touch in an OR. */
+static void
+fold_ranges(FannFilter *filter)
+{
+	List	  *ranges = NIL;
+	List	  *others = NIL;
+	FannRange *last = NULL;
+
+	foreach_ptr(FannFilter, child, filter->children)
+	{
+		if (child->kind == FANN_FILTER_RANGE)
+			ranges = lappend(ranges, child);
+		else
+			others = lappend(others, child);
+	}
+	list_sort(ranges, compare_ranges);
+	foreach_ptr(FannFilter, child, ranges)
+	{
+		FannRange next = child->range;
+		bool	  same_field = last && last->low >= fann_key_field(next.low);
+
+		if (same_field && filter->kind == FANN_FILTER_AND)
+			*last = (FannRange) {next.low, Min(last->high, next.high)};
+		else if (same_field && next.low <= last->high + 1)
+			last->high = Max(last->high, next.high);
+		else
+		{
+			others = lappend(others, fann_filter_of_range(next));
+			last = &((FannFilter *) llast(others))->range;
+		}
+	}
+	filter->children = others;
+}
+
 /* The AND or OR of filters, flattened, so that spelling does not matter. */
 FannFilter *
 fann_filter_combine(FannFilterKind kind, List *filters)
@@ -97,6 +157,7 @@ fann_filter_combine(FannFilterKind kind, List *filters)
 		int nparts = part->nterms + list_length(part->children);
 
 		if (part->kind == FANN_FILTER_SUBSET ||
+			part->kind == FANN_FILTER_RANGE ||
 			(part->kind != kind && nparts > 1))
 			result->children = lappend(result->children, part);
 		else if (part->kind != kind && nparts == 0)
@@ -112,9 +173,46 @@ fann_filter_combine(FannFilterKind kind, List *filters)
 	result->nterms = fann_sort_terms(result->terms, result->nterms);
 	if (kind == FANN_FILTER_AND)
 		fold_set_equalities(result);
+	fold_ranges(result);
 	if (result->nterms == 0 && list_length(result->children) == 1)
 		return linitial(result->children);
 	return result;
+}
+
+/*
+ * Extend a filter that tests documents' terms to the opaque rows, which have
+ * none.  lenient is the same filter with those tests taken as passed.
+ */
+FannFilter *
+fann_filter_admit_opaque(FannFilter *plain, FannFilter *lenient)
+{
+	FannFilter *filter = fann_filter_of_terms(FANN_FILTER_OR, 0, NULL, 0);
+	FannFilter *opaque = fann_filter_of_term(FANN_OPAQUE_TERM);
+
+	filter->children =
+		list_make2(plain, fann_filter_combine(FANN_FILTER_AND,
+											  list_make2(opaque, lenient)));
+	filter->plain = plain;
+	return filter;
+}
+
+/* The simplest filter that passes the same rows of a segment. */
+const FannFilter *
+fann_filter_for_segment(const FannFilter *filter, FannSegment *segment)
+{
+	if (filter->plain && fann_posting(segment, FANN_OPAQUE_TERM).count == 0)
+		return filter->plain;
+	return filter;
+}
+
+static bool
+has_key_in(const FannEntry *entry, FannRange range)
+{
+	FannTerm field = fann_key_field(range.low);
+	uint32	 position = fann_find_term(entry->terms, entry->nterms, field);
+	FannTerm key = position < entry->nterms ? entry->terms[position] : 0;
+
+	return key == field || (key >= range.low && key <= range.high);
 }
 
 bool
@@ -124,6 +222,8 @@ fann_filter_passes(const FannFilter *filter, const FannEntry *entry)
 									   entry->terms, entry->nterms);
 	bool   decisive = filter->kind == FANN_FILTER_OR;
 
+	if (filter->kind == FANN_FILTER_RANGE)
+		return has_key_in(entry, filter->range);
 	if (filter->kind == FANN_FILTER_SUBSET)
 		return fann_has_term(entry->terms, entry->nterms,
 							 fann_size_term(filter->column, (int) common));
@@ -136,54 +236,6 @@ fann_filter_passes(const FannFilter *filter, const FannEntry *entry)
 			return decisive;
 	}
 	return !decisive;
-}
-
-/* A row is a subset if it has as many of the terms as it has labels. */
-static FannRowSet
-match_subset(const FannFilter *filter, FannSegment *segment)
-{
-	uint32	nrows = segment->trailer.nrows;
-	uint32 *common = palloc0_array(uint32, nrows);
-	uint64 *bits = fann_new_bits(nrows);
-	uint32	most = 0;
-	uint32	rows[256];
-	uint32	count;
-
-	for (int i = 0; i < filter->nterms; i++)
-	{
-		FannRowSet set = fann_posting(segment, filter->terms[i]);
-		uint32	   from = 0;
-
-		CHECK_FOR_INTERRUPTS();
-		while ((count =
-					fann_rowset_read(&set, &from, nrows, rows, lengthof(rows))))
-		{
-			for (uint32 j = 0; j < count; j++)
-			{
-				common[rows[j]]++;
-				most = Max(most, common[rows[j]]);
-			}
-		}
-	}
-	for (uint32 size = 0; size <= most; size++)
-	{
-		FannRowSet set =
-			fann_posting(segment, fann_size_term(filter->column, (int) size));
-		uint32 from = 0;
-
-		CHECK_FOR_INTERRUPTS();
-		while ((count =
-					fann_rowset_read(&set, &from, nrows, rows, lengthof(rows))))
-		{
-			for (uint32 j = 0; j < count; j++)
-			{
-				if (common[rows[j]] == size)
-					fann_set_bit(bits, rows[j]);
-			}
-		}
-	}
-	pfree(common);
-	return fann_rowset_from_bits(nrows, bits);
 }
 
 static FannJoin *
@@ -213,7 +265,10 @@ match(const FannFilter *filter, FannSegment *segment)
 
 	check_stack_depth();
 	if (filter->kind == FANN_FILTER_SUBSET)
-		return match_subset(filter, segment);
+		return fann_subset_rows(segment, filter->column, filter->terms,
+								filter->nterms);
+	if (filter->kind == FANN_FILTER_RANGE)
+		return fann_range_rows(segment, filter->range);
 
 	if (filter->kind == FANN_FILTER_AND)
 	{

@@ -2,8 +2,9 @@
  * format.h
  *	  What an index keeps on disk; docs/format.md draws the picture.
  *
- * Changing anything here, the hashes in term.c, the codes in kernel/ or an
- * engine's section needs a new FANN_FORMAT_VERSION, and a way to read the old.
+ * Changing anything here, the terms and keys in store/, the codes in kernel/ or
+ * an engine's section needs a new FANN_FORMAT_VERSION, and a way to read the
+ * old.
  */
 #ifndef FANN_FORMAT_H
 #define FANN_FORMAT_H
@@ -23,8 +24,11 @@
 #define FANN_MAX_SEGMENT_ROWS (1U << 24)
 #define FANN_MAX_ROW_LABELS	  100000
 
-/* Besides its labels, each array column gives a row two terms. */
-#define FANN_MAX_ROW_TERMS (FANN_MAX_ROW_LABELS + 2 * INDEX_MAX_KEYS)
+#define FANN_MAX_DOCUMENT_ITEMS 10000
+
+/* Besides labels, a column gives two terms at most for each of its items. */
+#define FANN_MAX_ROW_TERMS \
+	(FANN_MAX_ROW_LABELS + 2 * INDEX_MAX_KEYS * FANN_MAX_DOCUMENT_ITEMS)
 
 typedef enum FannPageKind
 {
@@ -153,7 +157,7 @@ typedef struct FannRow
 	uint16			kind;
 } FannRow;
 
-/* The top bits give the kind, the rest is a hash; see term.h. */
+/* The top bits give the kind, the rest is a hash or a key; see term.h. */
 typedef uint64 FannTerm;
 
 /* A row with its terms, as in the tail.  The FannRow follows the terms. */
@@ -172,6 +176,16 @@ typedef struct FannDictionaryItem
 	uint32	 size;
 	uint32	 count;
 } FannDictionaryItem;
+
+/* A piece of a segment's rows in the order of their keys; see ranges.c. */
+typedef struct FannSlice
+{
+	FannTerm first_key;
+	uint64	 start;	 /* the rows of the slices before it */
+	uint64	 offset; /* of its rows; its keys and its bitmap follow */
+	uint32	 nrows;
+	uint32	 nkeys;
+} FannSlice;
 
 #define FANN_ITEMS_PER_FENCE 128
 #define FANN_ROWS_PER_MARK	 64
@@ -193,6 +207,7 @@ typedef struct FannSegmentTrailer
 	uint64 term_marks; /* offset of every 64th row's term count and terms */
 	uint64 dictionary; /* by ascending term */
 	uint64 fences;	   /* every 128th term of the dictionary */
+	uint64 ranges;	   /* the number of slices, and the slices */
 	uint64 engines[FANN_MAX_ENGINES]; /* by engine id; 0 if not built */
 } FannSegmentTrailer;
 
@@ -201,6 +216,7 @@ StaticAssertDecl(sizeof(FannSegmentRef) == 56, "FannSegmentRef changed");
 StaticAssertDecl(offsetof(FannMeta, segments) == 144, "FannMeta changed");
 StaticAssertDecl(sizeof(FannRow) == 8, "FannRow changed");
 StaticAssertDecl(sizeof(FannDictionaryItem) == 24, "dictionary changed");
-StaticAssertDecl(sizeof(FannSegmentTrailer) == 200, "trailer changed");
+StaticAssertDecl(sizeof(FannSlice) == 32, "FannSlice changed");
+StaticAssertDecl(sizeof(FannSegmentTrailer) == 208, "trailer changed");
 
 #endif

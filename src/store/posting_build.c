@@ -1,6 +1,6 @@
 /*
  * posting_build.c
- *	  Write a segment's postings, its dictionary and the fences.
+ *	  Write a segment's postings, its ranges, its dictionary and the fences.
  *
  * No error may be raised while a Roaring bitmap exists, since it is malloc'd.
  */
@@ -12,7 +12,9 @@
 
 #include "store/budget.h"
 #include "store/posting.h"
+#include "store/ranges.h"
 #include "store/spool.h"
+#include "store/term.h"
 
 /* The term under way, and where its predecessors went. */
 typedef struct PostingWriter
@@ -121,9 +123,12 @@ fann_write_postings(FannWriter *writer, FannInverter *inverter,
 		.bits = fann_new_bits(nrows),
 		.bytes = palloc(fann_max_roaring_size(nrows)),
 		.items = fann_spool_begin(FANN_SPOOL_ARRIVAL, fann_spool_share(1))};
-	FannPair pair;
+	FannRangeWriter *ranges;
+	FannPair		 pair;
+	bool			 more;
 
-	while (fann_inverter_next(inverter, &pair))
+	while ((more = fann_inverter_next(inverter, &pair)) &&
+		   !fann_term_is_key(pair.term))
 	{
 		if (state.item.count > 0 && pair.term != state.item.term)
 			write_posting(&state);
@@ -135,6 +140,11 @@ fann_write_postings(FannWriter *writer, FannInverter *inverter,
 	pfree(state.rows);
 	pfree(state.bits);
 	pfree(state.bytes);
+
+	ranges = fann_ranges_begin(writer, nrows);
+	for (; more; more = fann_inverter_next(inverter, &pair))
+		fann_ranges_add(ranges, pair.term, pair.row);
+	trailer->ranges = fann_ranges_end(ranges);
 
 	write_dictionary(writer, state.items, trailer);
 	fann_spool_end(state.items);

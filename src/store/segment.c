@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "store/fences.h"
+#include "store/ranges.h"
 #include "store/rowset.h"
 #include "store/segment.h"
 
@@ -58,6 +59,7 @@ fann_segment_load(FannSegment *segment)
 	segment->fences =
 		fann_file_load(file, trailer->fences,
 					   fann_count_fences(trailer->nterms), sizeof(FannTerm));
+	fann_load_ranges(segment);
 }
 
 /*

@@ -19,6 +19,8 @@ typedef struct FannSegment
 	void			  *centroids;
 	float			  *radii;
 	FannTerm		  *fences;
+	FannSlice		  *slices;
+	uint64			   nslices;
 	uint64			  *dead; /* NULL if no row is */
 
 	/* Postings that queries have asked for; see posting.c. */

@@ -52,6 +52,19 @@ fann_hasher_init(FannHasher *hasher, int column, Oid type, Oid function,
 						 &hasher->typalign);
 }
 
+/* For what is no column's value.  Column 0, the vector, has no labels. */
+FannTerm
+fann_hashed_label(uint64 hash)
+{
+	return make_term(FANN_TERM_LABEL, 0, hash);
+}
+
+FannTerm
+fann_null_term(int column)
+{
+	return fann_hashed_label(column);
+}
+
 FannTerm
 fann_label_term(FannHasher *hasher, Datum value)
 {

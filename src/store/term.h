@@ -3,11 +3,12 @@
  *	  Terms: what the index knows of a row's filter columns.
  *
  * A term is a hash, so two values may share one.  That only adds matches, and
- * the scan node rechecks each row.
+ * the scan node rechecks each row.  Keys are the exception; see key.h.
  */
 #ifndef FANN_TERM_H
 #define FANN_TERM_H
 
+#include "catalog/pg_type_d.h"
 #include "fmgr.h"
 #include "utils/array.h"
 
@@ -18,6 +19,8 @@ typedef enum FannTermKind
 	FANN_TERM_LABEL, /* a column's value, or an element of its array */
 	FANN_TERM_SET,	 /* all the labels of an array */
 	FANN_TERM_SIZE,	 /* the number of distinct labels in an array */
+	FANN_TERM_COLUMN_KEY,
+	FANN_TERM_PATH_KEY,
 } FannTermKind;
 
 #define FANN_TERM_HASH_BITS 61
@@ -35,6 +38,22 @@ fann_term_kind(FannTerm term)
 	return (FannTermKind) (term >> FANN_TERM_HASH_BITS);
 }
 
+/* Keys sort last.  They are in a segment's ranges, not in its dictionary. */
+static inline bool
+fann_term_is_key(FannTerm term)
+{
+	return fann_term_kind(term) >= FANN_TERM_COLUMN_KEY;
+}
+
+/* The label of a row with a document that is too large to have terms. */
+#define FANN_OPAQUE_TERM UINT64CONST(0x1E3779B97F4A7C15)
+
+static inline bool
+fann_is_document_type(Oid type)
+{
+	return type == JSONBOID || type == JSONOID;
+}
+
 /* Turns values of one type into labels of one column. */
 typedef struct FannHasher
 {
@@ -50,6 +69,8 @@ extern Oid fann_label_type(Oid column_type, bool *is_array);
 extern void fann_hasher_init(FannHasher *hasher, int column, Oid type,
 							 Oid function, Oid collation);
 
+extern FannTerm fann_hashed_label(uint64 hash);
+extern FannTerm fann_null_term(int column);
 extern FannTerm fann_label_term(FannHasher *hasher, Datum value);
 extern FannTerm *fann_array_terms(FannHasher *hasher, ArrayType *array,
 								  int *count, bool *has_null);

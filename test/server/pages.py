@@ -25,8 +25,8 @@ SEGMENT_REF = struct.Struct("=" + "Q8x" * 3 + "8x")
 NPAGES_IN_FILE_REF = 12
 MAX_SEGMENTS = (PAGE - SEGMENTS) // SEGMENT_REF.size
 # Only the offsets of the sections.
-TRAILER = struct.Struct("=24x22Q")
-SECTIONS = ("cells", "centroids", "radii", "marks", "dictionary", "fences")
+TRAILER = struct.Struct("=24x23Q")
+SECTIONS = ("cells", "centroids", "radii", "marks", "dictionary", "fences", "ranges")
 
 
 class Kind(IntEnum):
