@@ -129,6 +129,24 @@ def test_too_many_labels_to_count(conn: Connection) -> None:
     assert {name: stats[name] for name in expected} == pytest.approx(expected, rel=0.01)
 
 
+def test_too_many_dead_rows_to_read(conn: Connection) -> None:
+    conn.execute("""
+        CREATE TABLE t AS
+            SELECT n, ARRAY[n]::vector(1) AS v, n % 50 AS label FROM generate_series(1, 66000) n;
+        CREATE INDEX ON t USING fann_prefilter (v, label);
+        DELETE FROM t WHERE n <= 11000""")
+    conn.execute("VACUUM t")
+    expected = {
+        "live_rows": 55000,
+        "dead_rows": 11000,
+        "label_cardinality": 50,
+        "labels_per_row": 1,
+        "label_entropy": np.log(50),
+    }
+    stats = index_stats(conn)
+    assert {name: stats[name] for name in expected} == pytest.approx(expected, rel=1e-4)
+
+
 def has(*labels: int) -> list[str]:
     return [f"{label} = ANY (labels)" for label in labels]
 
