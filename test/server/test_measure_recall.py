@@ -61,7 +61,7 @@ def test_recall_of_a_poor_search(conn: Connection) -> None:
     assert {query: result["recall"] for query, result in results.items()} == expected
     for result in results.values():
         assert result["routed_rows"] == result["exact_rows"] == 20
-        assert result["routed_ms"] > 0 and result["exact_ms"] > 0
+        assert min(result["routed_ms"], result["exact_ms"]) > 0
 
 
 def test_ties_are_found(items: Connection) -> None:

@@ -85,7 +85,8 @@ def test_each_shard_routes_and_the_merge_meets_the_target(sharded: Sharded) -> N
                 recalls.append(len(set(found) & set(sharded.truth(point(-n), wanted, k))) / k)
             assert statistics.mean(recalls) >= 0.95, (wanted, k)
     for chosen in engines:
-        assert len(chosen) == 100 and "ivf" in chosen
+        assert len(chosen) == 100
+        assert "ivf" in chosen
 
 
 @pytest.mark.parametrize(("wanted", "k"), [([], 10), ([1], 150), ([2, 3], 10), ([12], 1)])
