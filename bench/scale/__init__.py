@@ -1,0 +1,1 @@
+"""Tables of up to ten million rows: builds, inserts, queries and pages read."""
