@@ -145,6 +145,11 @@ CREATE FUNCTION fannroute.measure_recall(query text, OUT recall double precision
 	AS 'MODULE_PATHNAME', 'fann_measure_recall' LANGUAGE C STRICT;
 COMMENT ON FUNCTION fannroute.measure_recall IS 'run a query read-only, routed and exact, and compare the answers';
 
+CREATE FUNCTION fannroute.why(query text)
+	RETURNS TABLE (relation regclass, routed boolean, cause text, remedy text)
+	AS 'MODULE_PATHNAME', 'fann_why' LANGUAGE C STRICT ROWS 2;
+COMMENT ON FUNCTION fannroute.why IS 'plan a query, and tell what keeps it from being routed or fast';
+
 
 -- Table B: what each index measured, with the superuser's edits laid over it
 

@@ -39,11 +39,13 @@ refuse(const char *detail)
 }
 
 static Query *
-parse_select(const char *source)
+parse_select(const char *source, bool will_run)
 {
 	List	*statements = pg_parse_query(source);
 	RawStmt *statement;
 	Query	*query;
+	Oid		*types = NULL;
+	int		 ntypes = 0;
 
 	if (list_length(statements) != 1)
 		refuse(statements == NIL ? "It is empty." :
@@ -52,18 +54,21 @@ parse_select(const char *source)
 	if (!IsA(statement->stmt, SelectStmt))
 		refuse("It is another kind of statement.");
 
-	query = parse_analyze_fixedparams(statement, source, NULL, 0, NULL);
+	query =
+		will_run ?
+			parse_analyze_fixedparams(statement, source, NULL, 0, NULL) :
+			parse_analyze_varparams(statement, source, &types, &ntypes, NULL);
 	if (query->commandType != CMD_SELECT)
 		refuse("It has an INTO clause.");
 	if (query->hasModifyingCTE)
 		refuse("It has a data-modifying WITH clause.");
-	if (query->rowMarks != NIL)
+	if (query->rowMarks != NIL && will_run)
 		refuse("It locks rows.");
 	return linitial_node(Query, QueryRewrite(query));
 }
 
-void
-fann_with_select(const char *source, FannQueryUser use, void *arg)
+static void
+with_select(const char *source, bool will_run, FannQueryUser use, void *arg)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -78,7 +83,7 @@ fann_with_select(const char *source, FannQueryUser use, void *arg)
 
 		error_context_stack = &callback;
 		XactReadOnly = true;
-		use(parse_select(source), source, arg);
+		use(parse_select(source, will_run), source, arg);
 	}
 	PG_CATCH();
 	{
@@ -93,4 +98,16 @@ fann_with_select(const char *source, FannQueryUser use, void *arg)
 	CurrentResourceOwner = owner;
 	if (error)
 		ReThrowError(error);
+}
+
+void
+fann_with_select(const char *source, FannQueryUser use, void *arg)
+{
+	with_select(source, true, use, arg);
+}
+
+void
+fann_with_select_to_plan(const char *source, FannQueryUser use, void *arg)
+{
+	with_select(source, false, use, arg);
 }

@@ -17,4 +17,8 @@ typedef void (*FannQueryUser)(Query *query, const char *source, void *arg);
  */
 extern void fann_with_select(const char *source, FannQueryUser use, void *arg);
 
+/* Likewise for one that will not be run, so may have parameters and locks. */
+extern void fann_with_select_to_plan(const char *source, FannQueryUser use,
+									 void *arg);
+
 #endif

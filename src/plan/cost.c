@@ -61,15 +61,6 @@ fetch_cost(PlannerInfo *root, const IndexOptInfo *index, double rows)
 		   rows * (cpu_tuple_cost + rel->baserestrictcost.per_tuple);
 }
 
-/* A threshold tells where to stop, and rejects no row before that. */
-static double
-estimate_pass_rate(PlannerInfo *root, const RelOptInfo *rel, List *unseen, List *thresholds)
-{
-	foreach_ptr(FannThreshold, threshold, thresholds)
-		unseen = list_difference_ptr(unseen, list_make1(threshold->restriction));
-	return Max(clauselist_selectivity(root, unseen, (int) rel->relid, JOIN_INNER, NULL), 1.0 / FANN_PASS_RATE_SCALE);
-}
-
 /*
  * Under a LIMIT, all the work for its rows comes before the first.  Those rows
  * are cheap: they are few, and any plan has to read them.  What decides between
@@ -80,18 +71,26 @@ fann_estimate_cost(PlannerInfo *root, IndexOptInfo *index,
 				   const FannClauses *clauses, List *thresholds, bool bounded)
 {
 	RelOptInfo *rel = index->rel;
-	double		selectivity = clauselist_selectivity(root, clauses->seen, (int) rel->relid, JOIN_INNER, NULL);
+	double		selectivity = clauselist_selectivity(
+		root, clauses->seen, (int) rel->relid, JOIN_INNER, NULL);
 	double	 matches = Max(selectivity * index->tuples, 1);
 	double	 k = bounded ? fann_estimate_limit(root) : FANN_CALIBRATED_K;
 	double	 fetched;
 	FannCost cost;
 
-	cost.pass_rate = estimate_pass_rate(root, rel, clauses->unseen, thresholds);
+	cost.pass_rate = clauselist_selectivity(
+		root, fann_without_thresholds(clauses->unseen, thresholds),
+		(int) rel->relid, JOIN_INNER, NULL);
+	cost.pass_rate = Max(cost.pass_rate, 1.0 / FANN_PASS_RATE_SCALE);
 	fetched = Min(k / cost.pass_rate, matches);
-	cost.startup = search_cost(index, clauses, selectivity, fetched, bounded ? fann_recall_target : 1);
+	cost.startup = search_cost(index, clauses, selectivity, fetched,
+							   bounded ? fann_recall_target : 1);
 
 	/* The planner guesses a third, but people choose a radius to keep few. */
-	cost.total = cost.startup + fetch_cost(root, index, thresholds ? matches * DEFAULT_RANGE_INEQ_SEL : matches);
+	cost.total =
+		cost.startup +
+		fetch_cost(root, index,
+				   thresholds ? matches * DEFAULT_RANGE_INEQ_SEL : matches);
 	if (bounded)
 	{
 		cost.startup += fetch_cost(root, index, fetched * (1 - cost.pass_rate));
@@ -103,7 +102,8 @@ fann_estimate_cost(PlannerInfo *root, IndexOptInfo *index,
 		 */
 		if (fetched < matches && cost.pass_rate < 1)
 			cost.startup = Min(cost.startup, rel->pages * seq_page_cost);
-		cost.startup += fetched * cost.pass_rate * TUPLES_PER_FETCH * cpu_tuple_cost;
+		cost.startup +=
+			fetched * cost.pass_rate * TUPLES_PER_FETCH * cpu_tuple_cost;
 	}
 	cost.startup += rel->baserestrictcost.startup;
 	cost.total = Max(cost.total + rel->baserestrictcost.startup, cost.startup);

@@ -37,8 +37,11 @@ constant_value(const Node *expr)
 
 	if (!IsA(expr, Const) || constant->constisnull)
 		return NAN;
-	return constant->consttype == FLOAT8OID ? DatumGetFloat8(constant->constvalue) :
-		   constant->consttype == FLOAT4OID ? DatumGetFloat4(constant->constvalue) : NAN;
+	return constant->consttype == FLOAT8OID ?
+			   DatumGetFloat8(constant->constvalue) :
+		   constant->consttype == FLOAT4OID ?
+			   DatumGetFloat4(constant->constvalue) :
+			   NAN;
 }
 
 /*
@@ -49,7 +52,8 @@ static Expr *
 match_step(const OpExpr *operation, double *scale, double *shift)
 {
 	bool   constant_is_left = IsA(linitial(operation->args), Const);
-	double constant = constant_value(constant_is_left ? linitial(operation->args) : llast(operation->args));
+	double constant = constant_value(
+		constant_is_left ? linitial(operation->args) : llast(operation->args));
 
 	*scale = 1;
 	*shift = 0;
@@ -81,7 +85,8 @@ match_step(const OpExpr *operation, double *scale, double *shift)
 		default:
 			return NULL;
 	}
-	return constant_is_left ? llast(operation->args) : linitial(operation->args);
+	return constant_is_left ? llast(operation->args) :
+							  linitial(operation->args);
 }
 
 static bool
@@ -90,7 +95,8 @@ match_distance(IndexOptInfo *index, OpExpr *distance, FannMeasure *measure)
 	for (int side = 0; side < 2; side++)
 	{
 		*measure = (FannMeasure) {distance, list_nth(distance->args, side),
-			list_nth(distance->args, 1 - side), .scale = 1, .is_plain = true};
+								  list_nth(distance->args, 1 - side),
+								  .scale = 1, .is_plain = true};
 		if (match_index_to_operand((Node *) measure->vector, 0, index) &&
 			fann_is_fixed_for(index->rel, (Node *) measure->query))
 			return true;
@@ -99,7 +105,8 @@ match_distance(IndexOptInfo *index, OpExpr *distance, FannMeasure *measure)
 }
 
 static bool
-match_steps(IndexOptInfo *index, Oid opno, Expr *expr, int steps_left, FannMeasure *measure)
+match_steps(IndexOptInfo *index, Oid opno, Expr *expr, int steps_left,
+			FannMeasure *measure)
 {
 	OpExpr *operation = (OpExpr *) expr;
 	double	scale;
@@ -110,7 +117,8 @@ match_steps(IndexOptInfo *index, Oid opno, Expr *expr, int steps_left, FannMeasu
 	if (operation->opno == opno)
 		return match_distance(index, operation, measure);
 	expr = match_step(operation, &scale, &shift);
-	if (steps_left == 0 || !match_steps(index, opno, expr, steps_left - 1, measure))
+	if (steps_left == 0 ||
+		!match_steps(index, opno, expr, steps_left - 1, measure))
 		return false;
 
 	measure->scale *= scale;
@@ -124,12 +132,14 @@ match_steps(IndexOptInfo *index, Oid opno, Expr *expr, int steps_left, FannMeasu
 
 /* Is it a measure of the index's vector, by the operator opno? */
 bool
-fann_match_measure(IndexOptInfo *index, Oid opno, Expr *expr, FannMeasure *measure)
+fann_match_measure(IndexOptInfo *index, Oid opno, Expr *expr,
+				   FannMeasure *measure)
 {
 	return match_steps(index, opno, expr, MAX_STEPS, measure);
 }
 
-/* -1 if it holds only when the left side is at most the right; 1 for at least; or else 0. */
+/* -1 if it holds only when the left side is at most the right; 1 for at least;
+ * or else 0. */
 static int
 comparison_sense(const OpExpr *comparison)
 {
@@ -166,13 +176,15 @@ match_threshold(IndexOptInfo *index, Oid opno, RestrictInfo *restriction)
 		FannMeasure	   measure;
 		FannThreshold *threshold;
 
-		if (!fann_match_measure(index, opno, list_nth(comparison->args, side), &measure) ||
+		if (!fann_match_measure(index, opno, list_nth(comparison->args, side),
+								&measure) ||
 			sense * measure.scale > 0 ||
 			!fann_is_fixed_for(index->rel, (Node *) bound))
 			continue;
 		if (getBaseType(exprType((Node *) bound)) == FLOAT4OID)
-			bound = (Expr *) makeFuncExpr(F_FLOAT8_FLOAT4, FLOAT8OID, list_make1(bound),
-										  InvalidOid, InvalidOid, COERCE_IMPLICIT_CAST);
+			bound = (Expr *) makeFuncExpr(F_FLOAT8_FLOAT4, FLOAT8OID,
+										  list_make1(bound), InvalidOid,
+										  InvalidOid, COERCE_IMPLICIT_CAST);
 		threshold = palloc_object(FannThreshold);
 		*threshold = (FannThreshold) {restriction, measure, bound};
 		return threshold;
@@ -197,4 +209,14 @@ fann_match_thresholds(IndexOptInfo *index, Oid opno)
 			thresholds = lappend(thresholds, threshold);
 	}
 	return thresholds;
+}
+
+/* A threshold tells where to stop, and rejects no row before that. */
+List *
+fann_without_thresholds(List *restrictions, List *thresholds)
+{
+	foreach_ptr(FannThreshold, threshold, thresholds)
+		restrictions = list_difference_ptr(restrictions,
+										   list_make1(threshold->restriction));
+	return restrictions;
 }

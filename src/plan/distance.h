@@ -30,5 +30,6 @@ typedef struct FannThreshold
 extern bool fann_match_measure(IndexOptInfo *index, Oid opno, Expr *expr,
 							   FannMeasure *measure);
 extern List *fann_match_thresholds(IndexOptInfo *index, Oid opno);
+extern List *fann_without_thresholds(List *restrictions, List *thresholds);
 
 #endif

@@ -22,8 +22,9 @@ is_descending(const PathKey *pathkey)
 #endif
 }
 
-static List *
-class_members(EquivalenceClass *class, RelOptInfo *rel)
+/* Including those for rel, if it is a partition. */
+List *
+fann_class_members(EquivalenceClass *class, RelOptInfo *rel)
 {
 #if PG_VERSION_NUM >= 180000
 	List					 *members = NIL;
@@ -44,7 +45,8 @@ fann_index_operator(const IndexOptInfo *index)
 {
 	FannMetric metric;
 
-	return fann_ordering_operator(index->opfamily[0], index->opcintype[0], &metric);
+	return fann_ordering_operator(index->opfamily[0], index->opcintype[0],
+								  &metric);
 }
 
 /* Can the index give this order?  Its query may be from another table. */
@@ -54,9 +56,11 @@ fann_match_order(IndexOptInfo *index, const PathKey *pathkey, FannOrder *order)
 	Oid opno = fann_index_operator(index);
 
 	if (pathkey->pk_eclass->ec_has_volatile ||
-		pathkey->pk_opfamily != lookup_type_cache(FLOAT8OID, TYPECACHE_BTREE_OPFAMILY)->btree_opf)
+		pathkey->pk_opfamily !=
+			lookup_type_cache(FLOAT8OID, TYPECACHE_BTREE_OPFAMILY)->btree_opf)
 		return FANN_ORDER_OTHER;
-	foreach_node(EquivalenceMember, member, class_members(pathkey->pk_eclass, index->rel))
+	foreach_node(EquivalenceMember, member,
+				 fann_class_members(pathkey->pk_eclass, index->rel))
 	{
 		if (!bms_is_subset(index->rel->relids, member->em_relids) ||
 			!fann_match_measure(index, opno, member->em_expr, &order->measure))

@@ -23,7 +23,10 @@ typedef enum FannOrderMatch
 	FANN_ORDER_MATCHES,
 } FannOrderMatch;
 
+extern List *fann_class_members(EquivalenceClass *class, RelOptInfo *rel);
 extern Oid fann_index_operator(const IndexOptInfo *index);
-extern FannOrderMatch fann_match_order(IndexOptInfo *index, const PathKey *pathkey, FannOrder *order);
+extern FannOrderMatch fann_match_order(IndexOptInfo	 *index,
+									   const PathKey *pathkey,
+									   FannOrder	 *order);
 
 #endif

@@ -15,13 +15,15 @@
 static bool
 contains_expr(Node *node, void *expr)
 {
-	return node != NULL && (equal(node, expr) || expression_tree_walker(node, contains_expr, expr));
+	return node != NULL && (equal(node, expr) ||
+							expression_tree_walker(node, contains_expr, expr));
 }
 
 static List *
 add_columns(List *tlist, void *exprs)
 {
-	return add_to_flat_tlist(tlist, pull_var_clause(exprs, PVC_INCLUDE_PLACEHOLDERS));
+	return add_to_flat_tlist(tlist,
+							 pull_var_clause(exprs, PVC_INCLUDE_PLACEHOLDERS));
 }
 
 /*
@@ -32,12 +34,13 @@ add_columns(List *tlist, void *exprs)
  * columns, so tell the scan how far it gets without them.
  */
 static List *
-make_scan_tlist(const PlannerInfo *root, const FannPath *path, List *quals, FannScanSpec *spec)
+make_scan_tlist(const PlannerInfo *root, const FannPath *path, List *quals,
+				FannScanSpec *spec)
 {
 	const FannMeasure *measure = &path->order.measure;
-	List *tlist = NIL;
-	int	  nquals = 0;
-	int	  ncolumns;
+	List			  *tlist = NIL;
+	int				   nquals = 0;
+	int				   ncolumns;
 
 	/* EvalPlanQual puts rows of the table in the slot. */
 	if (root->rowMarks != NIL || root->parse->commandType != CMD_SELECT ||
@@ -52,7 +55,9 @@ make_scan_tlist(const PlannerInfo *root, const FannPath *path, List *quals, Fann
 		nquals++;
 	}
 	ncolumns = list_length(tlist);
-	tlist = add_columns(tlist, list_make3(path->base.path.parent->reltarget->exprs, quals, measure->vector));
+	tlist =
+		add_columns(tlist, list_make3(path->base.path.parent->reltarget->exprs,
+									  quals, measure->vector));
 	foreach_node(TargetEntry, column, tlist)
 	{
 		if (!IsA(column->expr, Var) || ((Var *) column->expr)->varattno <= 0)
@@ -63,19 +68,12 @@ make_scan_tlist(const PlannerInfo *root, const FannPath *path, List *quals, Fann
 	return add_to_flat_tlist(tlist, list_make1(measure->distance));
 }
 
-/* A scan that relax.c has passed over stays exact. */
-static bool
-knows_limit(const FannPath *path)
-{
-	return path->limit_use == FANN_LIMIT_DIRECT || path->flow != FANN_FLOW_ORDERED;
-}
-
 static List *
 make_exprs(const Query *query, const FannPath *path)
 {
 	List *exprs = list_copy(path->exprs);
 
-	if (knows_limit(path))
+	if (fann_knows_limit(path))
 	{
 		lfirst(list_nth_cell(exprs, FANN_EXPR_LIMIT)) = query->limitCount;
 		if (query->limitOffset)
@@ -85,7 +83,8 @@ make_exprs(const Query *query, const FannPath *path)
 }
 
 static Plan *
-make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *base, List *tlist, List *clauses, List *children)
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *base, List *tlist,
+		  List *clauses, List *children)
 {
 	const FannPath *path = (FannPath *) base;
 	CustomScan	   *scan = makeNode(CustomScan);
@@ -99,7 +98,9 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *base, List *tlist, Lis
 		.kept_share = (int) (path->kept_share * FANN_PASS_RATE_SCALE),
 		.nthresholds = path->nthresholds,
 		.quals_before_distance = list_length(quals),
-		.may_read_table = quals != NIL && !contains_expr(linitial(quals), path->order.measure.vector),
+		.may_read_table =
+			quals != NIL &&
+			!contains_expr(linitial(quals), path->order.measure.vector),
 		.hide_counts = root->qual_security_level > 0,
 		.indexes = path->indexes};
 
@@ -112,7 +113,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *base, List *tlist, Lis
 	scan->custom_exprs = make_exprs(root->parse, path);
 	scan->custom_private = fann_pack_spec(&spec);
 	if (path->chosen)
-		*path->chosen = true;
+		*path->chosen = path;
 	return &scan->scan.plan;
 }
 

@@ -16,9 +16,10 @@ typedef struct FannPath
 	FannFlow	 flow;
 	List		*indexes; /* FannIndexSpecs */
 	int			 nthresholds;
-	List		*exprs;		/* for custom_exprs, less the LIMIT and OFFSET */
-	double		 kept_share; /* of its rows, those expected to reach the LIMIT */
-	bool		*chosen;	/* if not NULL, set when it becomes a plan */
+	List		*exprs; /* for custom_exprs, less the LIMIT and OFFSET */
+	double kept_share;	/* of its rows, those expected to reach the LIMIT */
+	const struct FannPath *
+		*chosen; /* if not NULL, set when it becomes a plan */
 } FannPath;
 
 extern const CustomPathMethods fann_path_methods;
@@ -26,7 +27,16 @@ extern const CustomPathMethods fann_path_methods;
 static inline bool
 fann_is_our_path(const Path *path)
 {
-	return IsA(path, CustomPath) && ((const CustomPath *) path)->methods == &fann_path_methods;
+	return IsA(path, CustomPath) &&
+		   ((const CustomPath *) path)->methods == &fann_path_methods;
+}
+
+/* A scan that relax.c has passed over stays exact. */
+static inline bool
+fann_knows_limit(const FannPath *path)
+{
+	return path->limit_use == FANN_LIMIT_DIRECT ||
+		   path->flow != FANN_FLOW_ORDERED;
 }
 
 #endif
