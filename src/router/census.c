@@ -217,6 +217,9 @@ fann_census_end(FannCensus *census, const FannPoll *poll,
 	if (census->nrows == 0)
 		return 0;
 
+	for (int n = 0; n < INDEX_MAX_KEYS; n++)
+		counts_delete(census->labels.counts, fann_pseudo_label(n));
+
 	/* A frequent label weighs too much to be left to the luck of its hash. */
 	if (census->labels.hash_limit < FANN_TERM_HASHES)
 	{

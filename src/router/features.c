@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "lib/stringinfo.h"
+#include "common/int.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -14,7 +14,8 @@
 typedef struct Counts
 {
 	const FannFilter *filter;
-	List			 *labels; /* a filter for each */
+	const FannFilter *as_written; /* without its branch for opaque rows */
+	List			 *labels;	  /* a filter for each */
 	const FannFilter *all_labels;
 
 	int64  rows;
@@ -23,38 +24,58 @@ typedef struct Counts
 	int64 *with_each;
 } Counts;
 
+/* A range counts as one label, and a set as its labels, if they are known. */
 static void
-gather_terms(const FannFilter *filter, StringInfo terms)
+gather_labels(const FannFilter *filter, List **labels)
 {
 	check_stack_depth();
+	if (filter->kind == FANN_FILTER_RANGE)
+		*labels = lappend(*labels, fann_filter_of_range(filter->range));
 	for (int i = 0; i < filter->nterms; i++)
 	{
-		/* A set counts as its labels, where they are known. */
 		if (fann_term_kind(filter->terms[i]) != FANN_TERM_SET ||
 			filter->sets == NIL)
-			appendBinaryStringInfoNT(terms, &filter->terms[i],
-									 sizeof(FannTerm));
+			*labels = lappend(*labels, fann_filter_of_term(filter->terms[i]));
 	}
 	foreach_ptr(FannFilter, set, filter->sets)
-		gather_terms(set, terms);
+		gather_labels(set, labels);
 	foreach_ptr(FannFilter, child, filter->children)
-		gather_terms(child, terms);
+		gather_labels(child, labels);
+}
+
+static FannRange
+terms_spanned(const FannFilter *label)
+{
+	return label->kind == FANN_FILTER_RANGE ?
+			   label->range :
+			   (FannRange) {label->terms[0], label->terms[0]};
+}
+
+static int
+compare_labels(const ListCell *a, const ListCell *b)
+{
+	FannRange first = terms_spanned(lfirst(a));
+	FannRange second = terms_spanned(lfirst(b));
+
+	return first.low != second.low ? pg_cmp_u64(first.low, second.low) :
+									 pg_cmp_u64(first.high, second.high);
 }
 
 static Counts
 begin_counts(const FannFilter *filter)
 {
-	Counts		   counts = {.filter = filter};
-	StringInfoData gathered;
-	FannTerm	  *terms;
-	int			   nterms;
+	Counts counts = {.filter = filter,
+					 .as_written = filter->plain ? filter->plain : filter};
+	List  *labels = NIL;
 
-	initStringInfo(&gathered);
-	gather_terms(filter, &gathered);
-	terms = (FannTerm *) gathered.data;
-	nterms = fann_sort_terms(terms, gathered.len / (int) sizeof(FannTerm));
-	for (int i = 0; i < nterms; i++)
-		counts.labels = lappend(counts.labels, fann_filter_of_term(terms[i]));
+	gather_labels(counts.as_written, &labels);
+	list_sort(labels, compare_labels);
+	for (int i = 0; i < list_length(labels); i++)
+	{
+		if (i == 0 || compare_labels(list_nth_cell(labels, i - 1),
+									 list_nth_cell(labels, i)) != 0)
+			counts.labels = lappend(counts.labels, list_nth(labels, i));
+	}
 	counts.all_labels = fann_filter_combine(FANN_FILTER_AND, counts.labels);
 	counts.with_each = palloc0_array(int64, list_length(counts.labels));
 	return counts;
@@ -104,7 +125,7 @@ static FannQueryFeatures
 summarize(const Counts *counts)
 {
 	FannQueryFeatures features = {
-		.predicate = fann_filter_predicate(counts->filter),
+		.predicate = fann_filter_predicate(counts->as_written),
 		.labels = list_length(counts->labels),
 		.selectivity = share(counts, counts->matches),
 		.min_frequency = NAN,

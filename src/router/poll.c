@@ -117,6 +117,17 @@ fann_poll_segment(FannPoll *poll, const FannSegment *segment)
 	poll->passed += segment->trailer.nrows;
 }
 
+static bool
+is_pseudo_label(FannTerm label)
+{
+	for (int n = 0; n < INDEX_MAX_KEYS; n++)
+	{
+		if (label == fann_pseudo_label(n))
+			return true;
+	}
+	return false;
+}
+
 void
 fann_poll_end(FannPoll *poll)
 {
@@ -128,7 +139,8 @@ fann_poll_end(FannPoll *poll)
 		while (end < poll->nbearers &&
 			   bearers[end].label == bearers[start].label)
 			end++;
-		if (end - start > FANN_POLL_NEIGHBOURS)
+		if (end - start > FANN_POLL_NEIGHBOURS &&
+			!is_pseudo_label(bearers[start].label))
 		{
 			FannPolledLabel *label = palloc_object(FannPolledLabel);
 

@@ -8,6 +8,7 @@
 #include "common/pg_prng.h"
 
 #include "store/store.h"
+#include "store/term.h"
 
 /* A label on no more of the polled rows than this tells too little. */
 #define FANN_POLL_NEIGHBOURS 20
@@ -49,6 +50,13 @@ extern FannPoll *fann_poll_begin(const FannMeta *meta);
 extern void fann_poll_entry(FannPoll *poll, const FannEntry *entry);
 extern void fann_poll_segment(FannPoll *poll, const FannSegment *segment);
 extern void fann_poll_end(FannPoll *poll);
+
+/* For n below INDEX_MAX_KEYS, a label that marks the lack of any. */
+static inline FannTerm
+fann_pseudo_label(int n)
+{
+	return n == 0 ? FANN_OPAQUE_TERM : fann_null_term(n);
+}
 
 static inline FannCode *
 fann_polled_code(const FannPoll *poll, uint32 position)

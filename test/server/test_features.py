@@ -112,6 +112,15 @@ def test_equal_vectors_have_no_geometry(conn: Connection) -> None:
     assert {stats[name] for name in ("lid_mean", "contrast_p95", "correlation_ratio")} == {None}
 
 
+def test_null_is_no_label(conn: Connection) -> None:
+    conn.execute("""
+        CREATE TABLE t AS
+            SELECT ARRAY[n]::vector(1) AS v, NULL::int AS label FROM generate_series(1, 100) n;
+        CREATE INDEX ON t USING fann_prefilter (v, label)""")
+    stats = index_stats(conn)
+    assert (stats["label_cardinality"], stats["distribution_factor"]) == (0, None)
+
+
 def test_too_many_labels_to_count(conn: Connection) -> None:
     conn.execute("""
         CREATE TABLE t AS
@@ -154,7 +163,10 @@ def has(*labels: int) -> list[str]:
 @pytest.mark.parametrize("filled", ["segments", "tail"])
 def test_query_features(conn: Connection, filled: str) -> None:
     create(conn, 2000 if filled == "segments" else 0)
-    conn.execute("CREATE INDEX i ON items USING fannroute (v, labels, cluster)")
+    conn.execute("""
+        ALTER TABLE items ADD meta jsonb
+            GENERATED ALWAYS AS (('[' || (id % 3)::text || ']')::jsonb) STORED;
+        CREATE INDEX i ON items USING fannroute (v, labels, cluster, meta)""")
     conn.execute("DELETE FROM items WHERE id % 17 = 0")
     conn.execute("VACUUM items")
     load(conn, 60, first=2001)
@@ -169,6 +181,13 @@ def test_query_features(conn: Connection, filled: str) -> None:
         ("labels = '{1,2}' AND cluster = 4", "and", [*has(1, 2), "cluster = 4"]),
         ("labels @> '{1,2}' OR labels @> '{1,3}'", "or", has(1, 2, 3)),
         ("labels <@ (SELECT '{1,2,4}'::int[])", "or", has(1, 2, 4)),
+        (
+            "cluster > 2 AND cluster < 9 AND 1 = ANY (labels)",
+            "and",
+            [*has(1), "cluster BETWEEN 3 AND 8"],
+        ),
+        ("cluster < 3 OR cluster > 17", "or", ["cluster < 3", "cluster > 17"]),
+        ("meta @> '[1]'", "label", ["id % 3 = 1"]),
     ):
         every = " AND ".join(labels) or "true"
         selectivity, cooccurrence, *frequencies = (

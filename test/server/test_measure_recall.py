@@ -35,24 +35,25 @@ def items(conn: Connection) -> Connection:
 
 def test_recall_of_a_poor_search(conn: Connection) -> None:
     """pgvector's index is there, as poor, and must not be taken for the truth."""
-    create(conn, 3000)
+    near = f"v <-> '{point(-1, dims=64)}'"
+    create(conn, 3000, dims=64)
     conn.execute(f"""
-        CREATE INDEX ON items USING fann_ivfpq (v, labels) WITH (ivfpq_slice_dims = 8);
+        CREATE INDEX ON items USING fann_ivfpq (v, labels) WITH (ivfpq_slice_dims = 32);
         CREATE INDEX ON items USING ivfflat (v) WITH (lists = 200);
         CREATE FUNCTION nearest() RETURNS SETOF int LANGUAGE plpgsql
-            AS $$ BEGIN RETURN QUERY SELECT id FROM items ORDER BY {NEAR} LIMIT 20; END $$;
+            AS $$ BEGIN RETURN QUERY SELECT id FROM items ORDER BY {near} LIMIT 20; END $$;
         SET fannroute.engine = ivfpq; SET fannroute.effort = 1""")
-    ids = f"SELECT id FROM items ORDER BY {NEAR} LIMIT 20"
+    ids = f"SELECT id FROM items ORDER BY {near} LIMIT 20"
     recall = share_found(conn, ids)
     assert 0 < recall < 1
-    repeats = f"SELECT odd FROM (SELECT id % 2 AS odd FROM items ORDER BY {NEAR} LIMIT 20) s"
+    repeats = f"SELECT odd FROM (SELECT id % 2 AS odd FROM items ORDER BY {near} LIMIT 20) s"
     expected = {
         ids: recall,
         "SELECT nearest()": recall,
         f"SELECT to_json(i) FROM ({ids}) i": recall,
-        f"SELECT FROM items ORDER BY {NEAR} LIMIT 20": recall,
-        f"SELECT 1, clock_timestamp() FROM items ORDER BY {NEAR} LIMIT 20": recall,
-        f"SELECT 1 FROM (SELECT {NEAR} AS d FROM items) s ORDER BY d LIMIT 20": recall,
+        f"SELECT FROM items ORDER BY {near} LIMIT 20": recall,
+        f"SELECT 1, clock_timestamp() FROM items ORDER BY {near} LIMIT 20": recall,
+        f"SELECT 1 FROM (SELECT {near} AS d FROM items) s ORDER BY d LIMIT 20": recall,
         f"SELECT id FROM ({ids}) s ORDER BY 0 * id::float8": recall,
         repeats: share_found(conn, repeats),
     }

@@ -10,14 +10,17 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from cluster import PORT, SUPERUSER, Cluster, Connection
+from cluster import PORT, SUPERUSER, Cluster, Connection, Settings
 from stress import server
 from vectors import Search, create, exact, point, scans, value
 
 PAGE = (Path(__file__).parents[2] / "docs/scaling.md").read_text()
 SHARD, *COORDINATOR = re.findall(r"^```sql\n(.*?)^```$", PAGE, re.MULTILINE | re.DOTALL)
 # Shards log each plan, since nothing else shows how they served a cursor.
-LOG_PLANS = {"session_preload_libraries": "auto_explain", "auto_explain.log_min_duration": 0}
+LOG_PLANS: Settings = {
+    "session_preload_libraries": "auto_explain",
+    "auto_explain.log_min_duration": 0,
+}
 NEAREST = "SELECT id FROM nearest(%s::vector, %s::int[], %s)"
 ON_PARENT = "SELECT id FROM items WHERE labels @> '{{1}}' ORDER BY embedding <-> '{}' LIMIT 10"
 
