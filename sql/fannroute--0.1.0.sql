@@ -96,7 +96,7 @@ $$;
 
 CREATE FUNCTION fannroute.compact(index regclass) RETURNS void
 	AS 'MODULE_PATHNAME', 'fann_compact_index' LANGUAGE C STRICT;
-COMMENT ON FUNCTION fannroute.compact IS 'merge all of an index into one segment, and fit sieve to the filters queried';
+COMMENT ON FUNCTION fannroute.compact IS 'merge an index into as few segments as it can, and fit sieve to the filters queried';
 
 CREATE FUNCTION fannroute.calibrate(index regclass) RETURNS void
 	AS 'MODULE_PATHNAME', 'fann_calibrate_index' LANGUAGE C STRICT;

@@ -1,4 +1,4 @@
-"""`python -m bench.scale` runs this."""
+"""`make bench BENCH=scale` runs this."""
 
 import argparse
 import os

@@ -62,6 +62,9 @@ def _singly(database: Database, chunk: Dataset, first_id: int) -> Callable[[], N
     return run
 
 
+METHODS = (("COPY", _copy, True), ("single", _singly, True), ("single, async", _singly, False))
+
+
 def _timed(action: Callable[[], None]) -> float:
     start = perf_counter()
     action()
@@ -75,18 +78,18 @@ def _measure(database: Database, source: LargeSet, system: str) -> Iterator[Inse
         SET maintenance_work_mem = '{PEER_MEMORY if system == "pgvector" else "64MB"}'""")
     for method in SYSTEMS[system]:
         database.execute(f"CREATE INDEX ON items USING {DEFINITIONS[method]}")
-    for step, (method, prepare) in enumerate((("COPY", _copy), ("single", _singly))):
+    for step, (method, prepare, synchronous) in enumerate(METHODS):
         progress(f"{source.name}: {method} inserts with {system}")
         first_id = source.rows + step * CHUNK_ROWS
         insert = prepare(database, source.chunk(first_id // CHUNK_ROWS), first_id)
-        database.execute("CHECKPOINT")
+        database.execute(f"SET synchronous_commit = {synchronous}; CHECKPOINT")
         seconds = _timed(insert)
         vacuum_seconds = _timed(lambda: database.execute("VACUUM items"))
         yield Inserts(system, method, CHUNK_ROWS, seconds, vacuum_seconds)
 
 
 def time_inserts(source: LargeSet, system: str) -> list[Inserts]:
-    """Load and index the set in a cluster of its own, and add two more chunks to it."""
+    """Load and index the set in a cluster of its own, and add a chunk by each method."""
     head = replace(source.head, name=f"{source.name}-inserts")
     with open_cluster(head, {**ample_buffers(source), "fsync": True}, fresh=True) as database:
         results = list(_measure(database, source, system))

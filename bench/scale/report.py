@@ -46,7 +46,8 @@ of resident memory apart from shared buffers. pgvector gets {PEER_MEMORY}, which
 builds ran beside other work, so only their CPU time is given. WAL is written, but not synced."""
 INSERTS_NOTE = """\
 Into `zipf192-100k` with its indexes: one binary COPY, and then single prepared INSERTs that each
-commit, from one client. `fsync` and `synchronous_commit` are on. The rate counts the VACUUM that
+commit, from one client. `fsync` is on, and so is `synchronous_commit` except under `async`. The
+rate counts the VACUUM that
 follows each. pgvector has HNSW and GIN."""
 READS_NOTE = f"""\
 With `shared_buffers` at {SMALL_BUFFERS}: means over {SAMPLE} queries at target 0.95, after as many others. One
@@ -159,7 +160,7 @@ def write_page(directory: Path) -> None:
     directory.mkdir(parents=True, exist_ok=True)
     plot(directory / "scale.png")
     server = f"PostgreSQL {check_output(['postgres', '--version'], text=True).split()[2]}"
-    command = "python -m bench.scale peers,builds,queries,reads,inserts"
+    command = "make bench BENCH=scale BENCH_ARGS=peers,builds,queries,reads,inserts"
     page = join_blocks(
         "# Large tables",
         SETS_NOTE,
