@@ -1,4 +1,4 @@
-"""`python -m bench.workloads`; see docs/benchmarks.md."""
+"""`make bench BENCH=workloads` runs this."""
 
 import argparse
 import os
@@ -20,7 +20,7 @@ from bench.workloads.table import make_table, open_table
 
 
 def _parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="bench.workloads", description=__doc__)
+    parser = argparse.ArgumentParser(prog="bench.workloads", description="Measure common queries.")
     add = parser.add_argument
     add(
         "--only",
@@ -46,7 +46,7 @@ def main() -> None:
             for name in args.only:
                 progress(f"workloads: {name}")
                 results.append(run_workload(database, table, name, **options))
-        command = shlex.join(["python", "-m", "bench.workloads", *sys.argv[1:]])
+        command = f"make bench BENCH=workloads BENCH_ARGS={shlex.quote(shlex.join(sys.argv[1:]))}"
         page = report.page(results, builds, provenance(command, database.versions()))
     print(page, end="")
     if args.output:

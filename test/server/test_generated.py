@@ -17,6 +17,7 @@ from vectors import Row, exact, rank, scan_count
 ROUNDS = 3
 QUERIES_PER_ROUND = scaled(40, 100)
 DEFAULT_TARGET = 0.95
+CARELESS_TARGET = 0.3
 
 
 def by_probe(rows: Iterable[Row]) -> dict[int, list[Row]]:
@@ -57,8 +58,11 @@ def compare(query: Query, found: list[Row], everything: list[Row], *, exactly: b
 
 
 def draw_settings(schema: Schema, chance: random.Random) -> dict[str, object]:
+    target = chance.choice([1, DEFAULT_TARGET, CARELESS_TARGET])
     settings: dict[str, object] = {
-        "fannroute.recall_target": chance.choice([1, 1, DEFAULT_TARGET, DEFAULT_TARGET, 0.3]),
+        "fannroute.recall_target": target,
+        # On tables this small, nothing else makes a search miss many rows.
+        "fannroute.effort": int(target == CARELESS_TARGET),
         "plan_cache_mode": chance.choice(["force_custom_plan", "force_generic_plan"]),
         # The table has no other index, so this leaves only our scan.
         "enable_seqscan": chance.random() < 0.3,
