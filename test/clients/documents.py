@@ -35,7 +35,8 @@ class Document:
 
     @property
     def metadata(self) -> dict[str, Any]:
-        return {"lang": self.lang, "year": self.year, "tags": self.tags, "kind": self.kind}
+        always = {"lang": self.lang, "year": self.year, "tags": self.tags, "kind": self.kind}
+        return always | ({"pages": self.id % 30} if self.kind == "report" else {})
 
 
 def _document(n: int) -> Document:

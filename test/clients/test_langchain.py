@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pytest
 from documents import DIMS, DOCUMENTS, Case, Document, K
@@ -15,24 +16,27 @@ from sqlalchemy import create_engine
 MODEL = FakeEmbeddings(size=DIMS)
 COLLECTION = [d for d in DOCUMENTS if d.tenant != 0]
 
-BOTH_STORES = {
+# For PGVectorStore, `lang` and `year` are columns, and the rest is JSON.
+CASES = {
     "none": Case(None, lambda d: True, narrows=False),
-    "$in": Case({"lang": {"$in": ["de", "fr"]}}, lambda d: d.lang != "en"),
-    "$ne": Case({"lang": {"$ne": "en"}}, lambda d: d.lang != "en", narrows=False),
-    "$nin": Case({"lang": {"$nin": ["en"]}}, lambda d: d.lang != "en", narrows=False),
-    "$like": Case({"lang": {"$like": "%r"}}, lambda d: d.lang == "fr", narrows=False),
     "$eq": Case({"lang": "de"}, lambda d: d.lang == "de"),
+    "$in": Case({"lang": {"$in": ["de", "fr"]}}, lambda d: d.lang != "en"),
+    "$gte": Case({"year": {"$gte": 2022}}, lambda d: d.year >= 2022),
+    "$between": Case({"year": {"$between": [2019, 2021]}}, lambda d: 2019 <= d.year <= 2021),
+    "$and": Case({"lang": "de", "kind": "memo"}, lambda d: d.lang == "de" and d.kind == "memo"),
     "$or": Case(
         {"$or": [{"lang": "de"}, {"kind": "memo"}]}, lambda d: d.lang == "de" or d.kind == "memo"
     ),
-}
-PGVECTOR = BOTH_STORES | {
-    "$gte": Case({"year": {"$gte": 2022}}, lambda d: d.year >= 2022, narrows=False),
-}
-PGVECTORSTORE = BOTH_STORES | {
-    "$gte": Case({"year": {"$gte": 2022}}, lambda d: d.year >= 2022),
-    "$between": Case({"year": {"$between": [2019, 2021]}}, lambda d: 2019 <= d.year <= 2021),
-    "json key": Case({"kind": "memo"}, lambda d: d.kind == "memo"),
+    "$eq in json": Case({"kind": "memo"}, lambda d: d.kind == "memo"),
+    "$in in json": Case({"kind": {"$in": ["memo", "report"]}}, lambda d: d.kind != "article"),
+    "$lt in json": Case({"pages": {"$lt": 20}}, lambda d: d.metadata.get("pages", 99) < 20),
+    "$gt of text in json": Case({"kind": {"$gt": "n"}}, lambda d: d.kind > "n", narrows=False),
+    "$exists": Case({"pages": {"$exists": True}}, lambda d: d.kind == "report"),
+    "not $exists": Case({"pages": {"$exists": False}}, lambda d: d.kind != "report", narrows=False),
+    "$ne": Case({"lang": {"$ne": "en"}}, lambda d: d.lang != "en", narrows=False),
+    "$nin": Case({"lang": {"$nin": ["en"]}}, lambda d: d.lang != "en", narrows=False),
+    "$not": Case({"$not": [{"lang": "en"}]}, lambda d: d.lang != "en", narrows=False),
+    "$like": Case({"lang": {"$like": "%r"}}, lambda d: d.lang == "fr", narrows=False),
 }
 
 
@@ -78,11 +82,13 @@ def table(server: Server) -> Iterator[PGVectorStore]:
     asyncio.run(engine.close())
 
 
-@pytest.mark.parametrize("name", PGVECTOR)
+@pytest.mark.parametrize("name", CASES)
 def test_pgvector(server: Server, collection: PGVector, name: str) -> None:
-    server.check(PGVECTOR[name], searcher(collection, PGVECTOR[name]), COLLECTION)
+    server.check(CASES[name], searcher(collection, CASES[name]), COLLECTION)
 
 
-@pytest.mark.parametrize("name", PGVECTORSTORE)
+@pytest.mark.parametrize("name", CASES)
 def test_pgvectorstore(server: Server, table: PGVectorStore, name: str) -> None:
-    server.check(PGVECTORSTORE[name], searcher(table, PGVECTORSTORE[name]))
+    # Here $exists is IS NOT NULL.
+    case = replace(CASES[name], narrows=False) if name == "$exists" else CASES[name]
+    server.check(case, searcher(table, case))
