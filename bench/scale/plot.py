@@ -33,13 +33,14 @@ def plot(path: Path) -> None:
     panels = figure.subplots(1, 2, sharex=True, squeeze=False)[0]
     titles = f"queries per second at recall {HEADLINE_TARGET}", "CPU seconds to build"
     for panel, title, measure in zip(panels, titles, (_rate, _build_seconds), strict=True):
+        panel.set(xscale="log", yscale="log")
         for system in ("fannroute", "pgvector"):
             points = {rows: y for name, rows in sizes.items() if (y := measure(name, system))}
             colour, marker = STYLES[system]
             panel.plot(
                 list(points), list(points.values()), color=colour, marker=marker, label=system
             )
-        panel.set(title=title, xlabel="rows", xscale="log", yscale="log")
+        panel.set(title=title, xlabel="rows")
         for axis in (panel.xaxis, panel.yaxis):
             axis.set_major_formatter("{x:,.0f}")
             axis.set_minor_formatter(NullFormatter())
