@@ -6,12 +6,17 @@
 
 #include "common/int.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "store/filter.h"
 #include "store/posting.h"
-#include "store/ranges.h"
 #include "store/subset.h"
 #include "store/term.h"
+
+/* An OR of more children than this keeps only one's rows at a time. */
+#define MAX_UNITED_SETS 8
+
+static FannRowSet match(const FannFilter *filter, FannSegment *segment);
 
 FannFilter *
 fann_filter_of_terms(FannFilterKind kind, int column, FannTerm *terms,
@@ -238,49 +243,95 @@ fann_filter_passes(const FannFilter *filter, const FannEntry *entry)
 	return !decisive;
 }
 
-static FannJoin *
-join_terms(const FannFilter *filter, FannSegment *segment)
+static bool
+is_joined(const FannFilter *filter, const FannFilter *child)
 {
-	return fann_join(segment, filter->kind == FANN_FILTER_OR, filter->terms,
-					 filter->nterms);
+	return filter->kind == FANN_FILTER_AND && child->kind == FANN_FILTER_RANGE;
 }
 
-/* NULL unless the filter is an AND or OR of terms alone. */
+/* A filter's own terms, and the ranges that it requires. */
+static FannJoin *
+join_parts(const FannFilter *filter, FannSegment *segment)
+{
+	FannJoin *join = fann_join(segment, filter->kind == FANN_FILTER_OR,
+							   filter->terms, filter->nterms);
+
+	if (filter->kind == FANN_FILTER_RANGE)
+		fann_join_add_range(join, filter->range);
+	foreach_ptr(FannFilter, child, filter->children)
+	{
+		if (is_joined(filter, child))
+			fann_join_add_range(join, child->range);
+	}
+	return join;
+}
+
+/* NULL unless the filter is an OR of terms, or an AND of terms and ranges. */
 FannJoin *
 fann_filter_join(const FannFilter *filter, FannSegment *segment)
 {
-	if ((filter->kind != FANN_FILTER_AND && filter->kind != FANN_FILTER_OR) ||
-		filter->children != NIL)
-		return NULL;
-	return join_terms(filter, segment);
+	foreach_ptr(FannFilter, child, filter->children)
+	{
+		if (!is_joined(filter, child))
+			return NULL;
+	}
+	return filter->kind == FANN_FILTER_SUBSET ? NULL :
+												join_parts(filter, segment);
+}
+
+static FannRowSet
+match_any_of_few(const FannFilter *filter, FannSegment *segment)
+{
+	FannRowSet sets[1 + MAX_UNITED_SETS];
+	int		   nsets = 0;
+
+	sets[nsets++] = fann_join_rows(join_parts(filter, segment));
+	foreach_ptr(FannFilter, child, filter->children)
+		sets[nsets++] = match(child, segment);
+	return fann_rowset_unite(segment->trailer.nrows, sets, nsets);
+}
+
+static FannRowSet
+match_any_of_many(const FannFilter *filter, FannSegment *segment)
+{
+	uint32		  nrows = segment->trailer.nrows;
+	uint64		 *bits = palloc_array(uint64, fann_bit_words(nrows));
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "fannroute union", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	fann_join_fill(join_parts(filter, segment), 0, nrows, bits);
+	foreach_ptr(FannFilter, child, filter->children)
+	{
+		CHECK_FOR_INTERRUPTS();
+		fann_rowset_add_to_bits(match(child, segment), 0, nrows, bits);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return fann_rowset_from_bits(nrows, bits);
 }
 
 static FannRowSet
 match(const FannFilter *filter, FannSegment *segment)
 {
-	uint32		nrows = segment->trailer.nrows;
-	FannRowSet	result = fann_all_rows(nrows);
-	FannRowSet *sets;
-	int			nsets = 0;
+	FannRowSet result = fann_all_rows(segment->trailer.nrows);
 
 	check_stack_depth();
 	if (filter->kind == FANN_FILTER_SUBSET)
 		return fann_subset_rows(segment, filter->column, filter->terms,
 								filter->nterms);
-	if (filter->kind == FANN_FILTER_RANGE)
-		return fann_range_rows(segment, filter->range);
+	if (filter->kind == FANN_FILTER_OR)
+		return list_length(filter->children) <= MAX_UNITED_SETS ?
+				   match_any_of_few(filter, segment) :
+				   match_any_of_many(filter, segment);
 
-	if (filter->kind == FANN_FILTER_AND)
-	{
-		foreach_ptr(FannFilter, child, filter->children)
-			result = fann_rowset_intersect(result, match(child, segment));
-		return fann_join_intersect(join_terms(filter, segment), result);
-	}
-	sets = palloc_array(FannRowSet, 1 + list_length(filter->children));
-	sets[nsets++] = fann_join_rows(join_terms(filter, segment));
 	foreach_ptr(FannFilter, child, filter->children)
-		sets[nsets++] = match(child, segment);
-	return fann_rowset_unite(nrows, sets, nsets);
+	{
+		if (!is_joined(filter, child))
+			result = fann_rowset_intersect(result, match(child, segment));
+	}
+	return fann_join_intersect(join_parts(filter, segment), result);
 }
 
 /* The live rows that pass, which may share memory with cached postings. */

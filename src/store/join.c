@@ -43,6 +43,27 @@ fann_join(FannSegment *segment, bool any, const FannTerm *terms, int nterms)
 	return join;
 }
 
+void
+fann_join_add_range(FannJoin *join, FannRange range)
+{
+	Assert(!join->any || join->nitems == 1);
+	join->any = false;
+	join->spans = lappend(join->spans, fann_find_span(join->segment, range));
+}
+
+/* Is it best worked out as bits? */
+bool
+fann_join_is_dense(const FannJoin *join)
+{
+	foreach_ptr(FannSpan, span, join->spans)
+	{
+		if (fann_span_is_short(span))
+			return false;
+	}
+	return (join->nplain > 0 || join->spans != NIL) &&
+		   (join->any || join->nplain == join->nitems);
+}
+
 static bool
 is_plain(const FannJoin *join, int position)
 {
@@ -98,6 +119,8 @@ fann_join_fill(const FannJoin *join, uint32 from, uint32 end, uint64 *bits)
 			fann_rowset_add_to_bits(fann_posting(segment, join->items[i].term),
 									first_word * 64, end, bits);
 	}
+	foreach_ptr(FannSpan, span, join->spans)
+		fann_span_restrict(span, first_word, end_word, bits);
 	bits[end_word - 1] &= fann_bit_range((end_word - 1) * 64, end);
 }
 
@@ -163,9 +186,8 @@ intersect_words(const FannJoin *join, int first, FannRowSet set)
 	return fann_rowset_from_bits(set.universe, bits);
 }
 
-/* The members of a set that have all the terms. */
-FannRowSet
-fann_join_intersect(const FannJoin *join, FannRowSet set)
+static FannRowSet
+intersect_terms(const FannJoin *join, FannRowSet set)
 {
 	Assert(!join->any || join->nitems == 1);
 	for (int i = 0; i < join->nitems && set.count > 0; i++)
@@ -184,6 +206,24 @@ fann_join_intersect(const FannJoin *join, FannRowSet set)
 	return set;
 }
 
+/* The members of a set that have all the terms, and are in all the ranges. */
+FannRowSet
+fann_join_intersect(const FannJoin *join, FannRowSet set)
+{
+	foreach_ptr(FannSpan, span, join->spans)
+	{
+		if (fann_span_is_short(span))
+			set = fann_span_intersect(span, set);
+	}
+	set = intersect_terms(join, set);
+	foreach_ptr(FannSpan, span, join->spans)
+	{
+		if (!fann_span_is_short(span))
+			set = fann_span_intersect(span, set);
+	}
+	return set;
+}
+
 /* The result may share memory with cached postings. */
 FannRowSet
 fann_join_rows(const FannJoin *join)
@@ -191,7 +231,7 @@ fann_join_rows(const FannJoin *join)
 	uint32		nrows = join->segment->trailer.nrows;
 	FannRowSet *sets;
 
-	if (join->nplain > 0 && (join->any || join->nplain == join->nitems))
+	if (fann_join_is_dense(join))
 	{
 		uint64 *bits = palloc_array(uint64, fann_bit_words(nrows));
 

@@ -9,23 +9,29 @@
  * rows between two cuts are the XOR of their bitmaps, however many they are.
  * Each end of a range then only costs flipping the rows up to the nearest cut.
  *
- * This reads straight from shared buffers: a cache would save no work.
+ * The bitmaps are read in the buffers where they lie, and only where need be.
  */
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "store/ranges.h"
 #include "store/stream.h"
 #include "store/term.h"
 
-/* A field that all rows have gets this many slices, each a bit per row. */
-#define SLICES_PER_FIELD 32
-#define MIN_SLICE_ROWS	 256
+/* Each slice costs a bit per row, so large segments get only a few more. */
+#define FEWEST_SLICES_PER_FIELD 32
+#define MOST_SLICES_PER_FIELD	64
+#define MIN_SLICE_ROWS			256
+#define AMPLE_SLICE_ROWS		32768
 
-/* A result is sorted, not made of bits, if at most this share of the rows. */
-#define SORTED_SHARE 4096
+/* Words that are worked out at a time. */
+#define WINDOW_WORDS 1024
+
+/* A span is sorted, not made of bits, if at most this share of the rows. */
+#define SHORT_SHARE 4096
 
 /* Stored: a distinct key of a slice, and where its rows start there. */
 typedef struct SliceKey
@@ -39,6 +45,7 @@ struct FannRangeWriter
 {
 	FannWriter	  *writer;
 	uint32		   nrows;
+	uint32		   slice_rows; /* enough for a cut */
 	uint64		  *odd;
 	FannTerm	   last_key;
 	FannSlice	   slice; /* under way */
@@ -59,6 +66,18 @@ typedef struct Stretch
 	Position from;
 	Position to;
 } Stretch;
+
+/* Once opened, its rows are the XOR of flips and of the cuts' bitmaps. */
+struct FannSpan
+{
+	const FannSegment *segment;
+	Stretch			   keyed;	/* the rows with a key in the range */
+	Stretch			   unknown; /* those with the bare field */
+	uint32			   count;
+	uint64			  *flips;
+	int				   ncuts;
+	uint64			   cuts[4]; /* offsets: one for each end of a stretch */
+};
 
 static FannTerm
 whole_key(SliceKey key)
@@ -93,6 +112,9 @@ fann_ranges_begin(FannWriter *writer, uint32 nrows)
 
 	state->writer = writer;
 	state->nrows = nrows;
+	state->slice_rows =
+		Min(nrows / FEWEST_SLICES_PER_FIELD,
+			Max(nrows / MOST_SLICES_PER_FIELD, AMPLE_SLICE_ROWS));
 	state->odd = fann_new_bits(nrows);
 	initStringInfo(&state->keys);
 	initStringInfo(&state->slices);
@@ -120,7 +142,7 @@ static void
 begin_key(FannRangeWriter *state, FannTerm key)
 {
 	FannSlice *slice = &state->slice;
-	uint32	   enough = Max(state->nrows / SLICES_PER_FIELD, MIN_SLICE_ROWS);
+	uint32	   enough = Max(state->slice_rows, MIN_SLICE_ROWS);
 	SliceKey   stored = {key >> 32, (uint32) key};
 
 	if (slice->nrows >= enough ||
@@ -241,8 +263,7 @@ stretch_length(Stretch stretch)
 static const void *
 peek_items(FannReader *reader, uint64 offset, size_t item_size, size_t *count)
 {
-	*count = Min(*count,
-				 (FANN_PAYLOAD_SIZE - offset % FANN_PAYLOAD_SIZE) / item_size);
+	*count = Min(*count, fann_rest_of_page(offset) / item_size);
 	return fann_peek(reader, offset, *count * item_size);
 }
 
@@ -264,37 +285,86 @@ next_rows(FannReader *reader, Stretch *stretch, size_t *count)
 	return rows;
 }
 
-static void
-flip_rows(const FannSegment *segment, FannReader *reader, Stretch stretch,
-		  uint64 *bits)
+FannSpan *
+fann_find_span(const FannSegment *segment, FannRange range)
 {
-	uint32		  last = segment->trailer.nrows - 1;
+	static const FannSlice no_slice;
+	FannSpan			  *span = palloc0_object(FannSpan);
+	FannReader			   reader = fann_reader(segment->file);
+	FannTerm			   field = fann_key_field(range.low);
+
+	span->segment = segment;
+	span->keyed = span->unknown = (Stretch) {{&no_slice}, {&no_slice}};
+	if (segment->nslices == 0)
+		return span;
+	span->keyed.from = find_key(segment, &reader, range.low);
+	span->keyed.to = find_key(segment, &reader, range.high + 1);
+
+	/* Only in a JSON document can a field have many values. */
+	if (fann_term_kind(field) == FANN_TERM_PATH_KEY)
+	{
+		span->unknown.from = find_key(segment, &reader, field);
+		span->unknown.to = find_key(segment, &reader, field + 1);
+	}
+	fann_reader_release(&reader);
+	span->count =
+		Min(stretch_length(span->keyed) + stretch_length(span->unknown),
+			segment->trailer.nrows);
+	return span;
+}
+
+uint32
+fann_span_count(const FannSpan *span)
+{
+	return span->count;
+}
+
+/* Is it quicker to list its rows than to look at any bits? */
+bool
+fann_span_is_short(const FannSpan *span)
+{
+	return span->count <= span->segment->trailer.nrows / SHORT_SHARE;
+}
+
+static FannRowSet
+list_short_span(const FannSpan *span)
+{
+	uint32		  nrows = span->segment->trailer.nrows;
+	Stretch		  stretches[] = {span->keyed, span->unknown};
+	FannReader	  reader = fann_reader(span->segment->file);
+	uint32		 *result = palloc_array(uint32, span->count);
+	uint32		  length = 0;
 	const uint32 *rows;
 	size_t		  count;
 
-	while ((rows = next_rows(reader, &stretch, &count)) != NULL)
+	for (int i = 0; i < lengthof(stretches); i++)
 	{
-		for (size_t i = 0; i < count; i++)
-			flip_bit(bits, Min(rows[i], last));
+		while ((rows = next_rows(&reader, &stretches[i], &count)) != NULL)
+		{
+			for (size_t j = 0; j < count; j++)
+				result[length++] = Min(rows[j], nrows - 1);
+		}
 	}
+	fann_reader_release(&reader);
+	length = fann_sort_rows(result, length);
+	return (FannRowSet) {.universe = nrows, .count = length, .rows = result};
 }
 
 static void
-flip_bitmap(const FannSegment *segment, FannReader *reader,
-			const FannSlice *slice, uint64 *restrict bits)
+flip_rows(FannSpan *span, Stretch stretch)
 {
-	size_t nwords = fann_bit_words(segment->trailer.nrows);
+	uint32		  last = span->segment->trailer.nrows - 1;
+	FannReader	  reader = fann_reader(span->segment->file);
+	uint64		 *flips = span->flips;
+	const uint32 *rows;
+	size_t		  count;
 
-	for (size_t done = 0, count; done < nwords; done += count)
+	while ((rows = next_rows(&reader, &stretch, &count)) != NULL)
 	{
-		const uint64 *words;
-
-		count = nwords - done;
-		words = peek_items(reader, bitmap_offset(slice) + done * sizeof(uint64),
-						   sizeof(uint64), &count);
 		for (size_t i = 0; i < count; i++)
-			bits[done + i] ^= words[i];
+			flip_bit(flips, Min(rows[i], last));
 	}
+	fann_reader_release(&reader);
 }
 
 /* The rows between a position and the nearest cut. */
@@ -310,95 +380,128 @@ margin_of(Position position)
 
 /* Flip all the rows before a position. */
 static void
-flip_before(const FannSegment *segment, FannReader *reader, Position position,
-			uint64 *bits)
+flip_before(FannSpan *span, Position position)
 {
 	Stretch margin = margin_of(position);
 
 	if (margin.from.row > 0)
-		flip_bitmap(segment, reader, position.slice, bits);
-	else if (position.slice > segment->slices)
-		flip_bitmap(segment, reader, position.slice - 1, bits);
-	flip_rows(segment, reader, margin, bits);
+		span->cuts[span->ncuts++] = bitmap_offset(position.slice);
+	else if (position.slice > span->segment->slices)
+		span->cuts[span->ncuts++] = bitmap_offset(position.slice - 1);
+	flip_rows(span, margin);
 }
 
 static void
-flip_stretch(const FannSegment *segment, FannReader *reader, Stretch stretch,
-			 uint64 *bits)
+flip_stretch(FannSpan *span, Stretch stretch)
 {
 	if (stretch_length(stretch) <= stretch_length(margin_of(stretch.from)) +
-									   stretch_length(margin_of(stretch.to)) +
-									   fann_bit_words(segment->trailer.nrows))
-		flip_rows(segment, reader, stretch, bits);
+									   stretch_length(margin_of(stretch.to)))
+		flip_rows(span, stretch);
 	else
 	{
-		flip_before(segment, reader, stretch.from, bits);
-		flip_before(segment, reader, stretch.to, bits);
+		flip_before(span, stretch.from);
+		flip_before(span, stretch.to);
 	}
 }
 
-static FannRowSet
-stretch_as_bits(const FannSegment *segment, FannReader *reader, Stretch stretch)
+static void
+open_span(FannSpan *span)
 {
-	uint32	nrows = segment->trailer.nrows;
-	uint64 *bits = fann_new_bits(nrows);
-
-	flip_stretch(segment, reader, stretch, bits);
-	bits[fann_bit_words(nrows) - 1] &= PG_UINT64_MAX >> (-nrows % 64);
-	return fann_rowset_from_bits(nrows, bits);
+	if (span->flips != NULL)
+		return;
+	CHECK_FOR_INTERRUPTS();
+	span->flips = MemoryContextAllocZero(
+		GetMemoryChunkContext(span),
+		fann_bit_words(span->segment->trailer.nrows) * sizeof(uint64));
+	flip_stretch(span, span->keyed);
+	flip_stretch(span, span->unknown);
 }
 
-static FannRowSet
-stretch_as_rows(const FannSegment *segment, FannReader *reader, Stretch stretch)
+static void
+flip_words(FannFile *file, uint64 offset, size_t nwords, uint64 *restrict bits)
 {
-	uint32		  nrows = segment->trailer.nrows;
-	uint32		 *result = palloc_array(uint32, stretch_length(stretch));
-	uint32		  length = 0;
-	const uint32 *rows;
-	size_t		  count;
+	FannReader reader = fann_reader(file);
 
-	while ((rows = next_rows(reader, &stretch, &count)) != NULL)
+	for (size_t done = 0, count; done < nwords; done += count)
 	{
+		const uint64 *words;
+
+		count = nwords - done;
+		words = peek_items(&reader, offset + done * sizeof(uint64),
+						   sizeof(uint64), &count);
 		for (size_t i = 0; i < count; i++)
-			result[length++] = Min(rows[i], nrows - 1);
+			bits[done + i] ^= words[i];
 	}
-	fann_reader_release(reader);
-	length = fann_sort_rows(result, length);
-	return (FannRowSet) {.universe = nrows, .count = length, .rows = result};
-}
-
-static FannRowSet
-rows_of_keys(const FannSegment *segment, FannTerm low, FannTerm high)
-{
-	FannReader reader = fann_reader(segment->file);
-	Stretch	   stretch = {find_key(segment, &reader, low),
-						  find_key(segment, &reader, high + 1)};
-	FannRowSet set = fann_no_rows(segment->trailer.nrows);
-
-	if (stretch_length(stretch) > set.universe / SORTED_SHARE)
-		set = stretch_as_bits(segment, &reader, stretch);
-	else if (stretch_length(stretch) > 0)
-		set = stretch_as_rows(segment, &reader, stretch);
 	fann_reader_release(&reader);
-	return set;
 }
 
-/* Dead rows are included. */
-FannRowSet
-fann_range_rows(const FannSegment *segment, FannRange range)
+/* In some words of a bit per row, clear those of rows outside the span. */
+void
+fann_span_restrict(FannSpan *span, size_t word, size_t end,
+				   uint64 *restrict bits)
 {
-	FannTerm   field = fann_key_field(range.low);
-	FannRowSet sets[2];
+	open_span(span);
+	for (; word < end; word += WINDOW_WORDS)
+	{
+		size_t count = Min(end - word, WINDOW_WORDS);
+		uint64 own[WINDOW_WORDS];
 
-	if (segment->nslices == 0)
-		return fann_no_rows(segment->trailer.nrows);
-	sets[0] = rows_of_keys(segment, range.low, range.high);
+		memcpy(own, span->flips + word, count * sizeof(uint64));
+		for (int i = 0; i < span->ncuts; i++)
+			flip_words(span->segment->file,
+					   span->cuts[i] + word * sizeof(uint64), count, own);
+		for (size_t i = 0; i < count; i++)
+			bits[word + i] &= own[i];
+	}
+}
 
-	/* Only in a JSON document can a field have many values. */
-	if (fann_term_kind(field) == FANN_TERM_COLUMN_KEY)
-		return sets[0];
-	sets[1] = rows_of_keys(segment, field, field);
-	return fann_rowset_unite(segment->trailer.nrows, sets, lengthof(sets));
+/* The members of a set with rows that are in the span. */
+static FannRowSet
+probe_rows(FannSpan *span, FannRowSet set)
+{
+	FannReader reader = fann_reader(span->segment->file);
+	bool	  *inside = palloc_array(bool, set.count);
+	uint32	  *rows = palloc_array(uint32, set.count);
+	uint32	   count = 0;
+
+	open_span(span);
+	for (uint32 i = 0; i < set.count; i++)
+		inside[i] = fann_test_bit(span->flips, set.rows[i]);
+	for (int cut = 0; cut < span->ncuts; cut++)
+	{
+		for (uint32 i = 0; i < set.count; i++)
+			inside[i] ^= fann_test_bit(
+				fann_peek(&reader,
+						  span->cuts[cut] + set.rows[i] / 64 * sizeof(uint64),
+						  sizeof(uint64)),
+				set.rows[i] % 64);
+	}
+	fann_reader_release(&reader);
+	for (uint32 i = 0; i < set.count; i++)
+	{
+		rows[count] = set.rows[i];
+		count += inside[i];
+	}
+	pfree(inside);
+	return (FannRowSet) {
+		.universe = set.universe, .count = count, .rows = rows};
+}
+
+FannRowSet
+fann_span_intersect(FannSpan *span, FannRowSet set)
+{
+	uint64 *bits;
+
+	if (set.count == 0)
+		return set;
+	if (fann_span_is_short(span))
+		return fann_rowset_intersect(set, list_short_span(span));
+	if (set.rows)
+		return probe_rows(span, set);
+	bits = fann_new_bits(set.universe);
+	fann_rowset_add_to_bits(set, 0, set.universe, bits);
+	fann_span_restrict(span, 0, fann_bit_words(set.universe), bits);
+	return fann_rowset_from_bits(set.universe, bits);
 }
 
 typedef struct Verifier

@@ -83,6 +83,7 @@ PARAMETERS: list[tuple[str, list[object]]] = [
     ("$1 = ANY (labels)", [1, 12, None]),
     ("cluster = ANY ($1)", ["{1,2}", "{}", None]),
     ("$1::int IS NULL OR cluster = $1", [3, None]),
+    ("cluster BETWEEN $1 AND $1 + 4", [3, 19, 99, None]),
 ]
 
 # A column's type, its value for n from 0 to 9, conditions that use postings, and others.
@@ -244,6 +245,43 @@ def test_column_type(
             assert check(typed, Search(where, "ALL", table="t")) == 1
             proposed = count(typed, where if where in seen else "true", "t")
             assert matching_rows(typed, Search(where, table="t")) == proposed, where
+
+
+def test_tests_of_parameters_guard_what_follows(conn: Connection) -> None:
+    create(conn, 1000)
+    conn.execute("""
+        CREATE INDEX ON items USING fannroute (v, cluster);
+        SET plan_cache_mode = force_generic_plan;
+        SET enable_sort = off""")
+
+    def proposed(where: str, argument: str) -> int:
+        conn.execute(f"DEALLOCATE ALL; PREPARE q (text, int) AS {Search(where).sql}")
+        return int(scans(conn, f"EXECUTE q ({argument})")[0]["Matching Rows"])
+
+    assert proposed("$2 IS NULL OR cluster = $2", "'', 3") == 50
+    assert proposed("$2 IS NULL OR cluster = $2", "'', NULL") == 1000
+    # Evaluating the values ahead of the rows would raise errors here.
+    assert proposed("$1 = '' OR cluster = $1::int", "'', 0") == 1000
+    assert proposed("($2 <> 0 AND cluster = 6 / $2) OR cluster = 3", "'', 0") == 50
+
+
+def test_skewed_tenants_and_their_policy(conn: Connection) -> None:
+    create(conn, 1000)
+    conn.execute("""
+        CREATE TABLE t AS
+            SELECT n AS id, v, md5(CASE WHEN n <= 10000 THEN n ELSE 20000 / (n - 10000) END::text)::uuid AS tenant
+            FROM generate_series(1, 20000) AS n JOIN items ON id = n % 1000 + 1;
+        CREATE INDEX ON t USING fannroute (v, tenant);
+        ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY own ON t USING (tenant = md5(current_setting('app.tenant'))::uuid);
+        ANALYZE t""")
+    for tenant in (2, 3, 40, 9999, 99_999):
+        where = f"tenant = md5('{tenant}')::uuid"
+        assert matching_rows(conn, Search(where, table="t")) == count(conn, where, "t")
+        with conn.transaction(force_rollback=True):
+            conn.execute(f"SET ROLE pg_read_all_data; SET app.tenant = {tenant}")
+            assert check(conn, Search(table="t")) >= 0.8
+            assert scans(conn, Search(table="t").sql)[0].get("Rows Removed by Filter", 0) == 0
 
 
 def test_most_filter_columns(conn: Connection) -> None:

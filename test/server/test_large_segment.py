@@ -24,6 +24,11 @@ FILTERS = (
     *(f"labels @> '{{{each}}}'" for each in ALL_OF.split()),
     *(f"labels && '{{{each}}}'" for each in ANY_OF.split()),
     "labels = '{1,9,13}'",
+    "id BETWEEN 20000 AND 150000",
+    "id < 50 AND labels @> '{1}'",
+    "id > 99999 AND labels @> '{2}'",
+    "id > 99999 AND labels @> '{5}'",
+    "east > 900000 AND id < 200000",
     "labels @> '{2}' AND labels && '{5,10}'",
     "labels @> '{2,3}' OR labels @> '{7}'",
 )
@@ -48,10 +53,11 @@ def test_matches_are_found_and_counted(conn: Connection) -> None:
     conn.execute(f"""
         SELECT setseed(0.5);
         CREATE UNLOGGED TABLE items WITH (autovacuum_enabled = off) AS
-            SELECT id, {LABELS} AS labels, ARRAY[x, y, random()]::vector(3) AS v
+            SELECT id, {LABELS} AS labels, (x * 1e6)::int AS east,
+                   ARRAY[x, y, random()]::vector(3) AS v
             FROM (SELECT id, random() AS x, random() AS y
                   FROM generate_series(1, {ROWS}) AS id) AS places;
-        CREATE INDEX i ON items USING fannroute (v, labels);
+        CREATE INDEX i ON items USING fannroute (v, labels, id, east);
         CREATE INDEX ON items USING gin (labels);
         CREATE INDEX ON items (id);
         ANALYZE items""")

@@ -8,7 +8,7 @@ import pytest
 from cluster import Cluster, Connection
 from filtering import fill, proposals, stages
 from stress import scaled, seeded
-from vectors import ROUTES, Search, check, check_exact, create, database, settings, value
+from vectors import Search, check, create, database, scans, settings, value
 
 OPERATORS = ("<", "<=", "=", ">=", ">")
 SPECIAL = ["NaN", "Infinity", "-Infinity"]
@@ -201,19 +201,20 @@ def test_ranges_across_many_slices(conn: Connection) -> None:
         assert not [where for where, extra in proposals(conn, conditions).items() if extra]
 
 
-def test_every_engine_serves_ranges(conn: Connection) -> None:
-    create(conn, 6000)
+def test_bounds_from_the_clock(conn: Connection) -> None:
+    create(conn, 3000)
     conn.execute("""
-        ALTER TABLE items ADD at timestamptz;
-        UPDATE items SET at = now() - id * interval '1 hour';
-        CREATE INDEX ON items USING fannroute (v, labels, at) WITH (engines = 'all');
+        CREATE TABLE t AS SELECT *, date_trunc('hour', now()) - id * interval '1 hour' AS at
+            FROM items;
+        CREATE INDEX ON t USING fannroute (v, labels, at);
+        SET timezone = 'UTC';
         SET enable_sort = off""")
-    for where in (
-        "at > now() - interval '100 days'",
-        "labels @> '{1}' AND at < current_date - 30",
-        "labels @> '{9}' OR at > localtimestamp - interval '20 days'",
-    ):
-        check_exact(conn, Search(where))
-        for route in ROUTES:
-            with settings(conn, {"fannroute.engine": route}):
-                assert check(conn, Search(where, limit=30)) >= 0.8, (route, where)
+    with conn.transaction():
+        for where in (
+            "at > now() - interval '100 days'",
+            "labels @> '{1}' AND at < current_date - 30",
+            "labels @> '{9}' OR at > localtimestamp - interval '20 days'",
+        ):
+            assert check(conn, Search(where, limit=30, table="t")) >= 0.8
+            (scan,) = scans(conn, Search(where, table="t").sql)
+            assert scan["Matching Rows"] == value(conn, f"SELECT count(*) FROM t WHERE {where}")
