@@ -21,8 +21,11 @@ CREATE TABLE questions AS
 CREATE TABLE held_out AS
   SELECT id, from_digits(digits) AS embedding FROM raw_items WHERE id % 600 = 0;
 
+-- WordNet has neither languages nor dates, so these are made up.
 CREATE TABLE items AS
-  SELECT id, word, gloss, labels, from_digits(digits)::vector(384) AS embedding
+  SELECT id, word, gloss, labels, (ARRAY['de', 'en', 'en', 'es', 'fr'])[id % 5 + 1] AS lang,
+         date '2017-01-01' + id * 7919 % 3653 AS published,
+         from_digits(digits)::vector(384) AS embedding
   FROM raw_items WHERE id NOT IN (SELECT id FROM held_out);
 
 SELECT format('Loaded %s WordNet definitions of animals, plants, foods, body parts and things.',
@@ -30,11 +33,12 @@ SELECT format('Loaded %s WordNet definitions of animals, plants, foods, body par
 FROM items \gset
 \echo :loaded
 \echo 'Each has an embedding of 384 dimensions, and labels: its category and what it is a kind of.'
+\echo 'Each also has a language and a date of publication, both made up.'
 \echo
 
 \set ECHO queries
 \timing on
-CREATE INDEX ON items USING fannroute (embedding vector_cosine_ops, labels);
+CREATE INDEX ON items USING fannroute (embedding vector_cosine_ops, labels, lang, published);
 \timing off
 \set ECHO none
 VACUUM ANALYZE items;

@@ -1,11 +1,11 @@
 -- Print one search, its results and its plan.  The caller sets title, question,
--- operator and labels.
+-- columns and filter.
 
 SELECT format('== %s, nearest to "%s"', :'title', question) AS heading,
-       format($$SELECT word, left(gloss, 70) AS gloss FROM items
-WHERE labels %s %L
+       format($$SELECT %s, left(gloss, 70) AS gloss FROM items
+WHERE %s
 ORDER BY embedding <=> (SELECT embedding FROM questions WHERE id = %s) LIMIT 5$$,
-              :'operator', :'labels', id) AS query
+              :'columns', :'filter', id) AS query
 FROM questions WHERE id = :question \gset
 
 \echo
