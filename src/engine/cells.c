@@ -17,6 +17,7 @@
 #include "engine/beam.h"
 #include "engine/cells.h"
 #include "engine/matches.h"
+#include "kernel/rounded.h"
 
 /*
  * One cell often has many times the ten matches that calibration asks for, so
@@ -161,27 +162,34 @@ list_cells_with_matches(const FannSearch *search, FannCells *cells)
 	cells->numbers = numbers;
 }
 
+static const FannMoments *
+centroid_moments(FannSegment *segment)
+{
+	int dims = segment->space.dims;
+
+	if (segment->moments == NULL)
+	{
+		segment->moments = MemoryContextAlloc(
+			segment->context, segment->trailer.ncells * sizeof(FannMoments));
+		for (uint32 cell = 0; cell < segment->trailer.ncells; cell++)
+			segment->moments[cell] = fann_code_moments(
+				fann_code_at(segment->centroids, dims, cell), dims);
+	}
+	return segment->moments;
+}
+
 static void
 score_centroids(const FannSearch *search, FannCells *cells)
 {
-	const FannQuery *query = search->query;
-	int				 dims = query->space.dims;
-	const void		*codes = search->segment->centroids;
-	const FannCode **centroids = palloc_array(const FannCode *, cells->count);
-	float			*scores = palloc_array(float, cells->count);
-	int				 count = (int) cells->count;
+	FannSpace	 space = search->query->space;
+	FannRounded *rounded = palloc(fann_rounded_size(space.dims));
 
-	for (int i = 0; i < count; i++)
-		centroids[i] = fann_code_at(codes, dims, cells->numbers[i]);
-	if (query->space.metric == FANN_INNER_PRODUCT)
-	{
-		fann_codes_dot(query->vector, centroids, count, dims, scores);
-		for (int i = 0; i < count; i++)
-			scores[i] = -scores[i];
-	}
-	else
-		fann_codes_l2(query->vector, centroids, count, dims, scores);
-	cells->scores = scores;
+	cells->scores = palloc_array(float, cells->count);
+	fann_round(search->query->vector, space.dims, rounded);
+	fann_score_rounded(rounded, space.metric == FANN_INNER_PRODUCT,
+					   search->segment->centroids,
+					   centroid_moments(search->segment), cells->numbers,
+					   (int) cells->count, cells->scores);
 }
 
 /* How far each cell scores above some score, in reaches. */
@@ -189,17 +197,24 @@ static float *
 measure_gaps(const FannSearch *search, const FannCells *cells, float from)
 {
 	const float *radii = search->segment->radii;
-	bool		 by_product = search->query->space.metric == FANN_INNER_PRODUCT;
+	const float *scores = cells->scores;
+	uint32		 count = cells->count;
 	float		 half_norm = search->query->norm / 2;
 	float		 last_radius = radii[cells->numbers[cells->last]];
-	float		*gaps = palloc_array(float, cells->count);
+	float *restrict gaps = palloc_array(float, count);
 
-	for (uint32 i = 0, count = cells->count; i < count; i++)
+	/* Apart from the first, these loops vectorize. */
+	for (uint32 i = 0; i < count; i++)
+		gaps[i] = Max(radii[cells->numbers[i]], last_radius);
+	if (search->query->space.metric == FANN_INNER_PRODUCT)
 	{
-		float score = cells->scores[i];
-
-		gaps[i] = (score - from) / ((by_product ? half_norm : sqrtf(score)) *
-									Max(radii[cells->numbers[i]], last_radius));
+		for (uint32 i = 0; i < count; i++)
+			gaps[i] = (scores[i] - from) / (half_norm * gaps[i]);
+	}
+	else
+	{
+		for (uint32 i = 0; i < count; i++)
+			gaps[i] = (scores[i] - from) / (sqrtf(scores[i]) * gaps[i]);
 	}
 	return gaps;
 }

@@ -138,6 +138,17 @@ sum_entries(const uint8 *signs, const FannSignTable *table,
 		(Ints) _mm256_cvtepu16_epi32(_mm_unpackhi_epi16(even_rows, odd_rows));
 }
 
+INLINE Ints
+add_products(Ints sums, const int16 *words, const uint8 *bytes, int n)
+{
+	__m128i narrow = _mm_setzero_si128();
+
+	memcpy(&narrow, bytes, n);
+	return sums +
+		   (Ints) _mm256_madd_epi16(_mm256_loadu_si256((const void *) words),
+									_mm256_cvtepu8_epi16(narrow));
+}
+
 #include "kernel/kernels_impl.h"
 
 #endif

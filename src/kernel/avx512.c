@@ -132,6 +132,17 @@ sum_entries(const uint8 *signs, const FannSignTable *table,
 						 _mm_unpacklo_epi16(even_rows, odd_rows)));
 }
 
+INLINE Ints
+add_products(Ints sums, const int16 *words, const uint8 *bytes, int n)
+{
+	__m256i narrow = n == 2 * LANES ?
+						 _mm256_loadu_si256((const void *) bytes) :
+						 _mm256_maskz_loadu_epi8((1U << n) - 1, bytes);
+
+	return sums + (Ints) _mm512_madd_epi16(_mm512_loadu_si512(words),
+										   _mm512_cvtepu8_epi16(narrow));
+}
+
 #include "kernel/kernels_impl.h"
 
 #endif

@@ -103,6 +103,27 @@ fann_codes_dot(const float *vector, const FannCode *const *codes, int count,
 }
 
 void
+fann_round(const float *vector, int dims, FannRounded *rounded)
+{
+	fann_kernels->round(vector, dims, rounded);
+}
+
+FannMoments
+fann_code_moments(const FannCode *code, int dims)
+{
+	return fann_kernels->code_moments(code, dims);
+}
+
+void
+fann_score_rounded(const FannRounded *rounded, bool by_product,
+				   const void *codes, const FannMoments *moments,
+				   const uint16 *numbers, int count, float *scores)
+{
+	fann_kernels->score_rounded(rounded, by_product, codes, moments, numbers,
+								count, scores);
+}
+
+void
 fann_rotate(const float *vector, int dims, float *rotated)
 {
 	fann_kernels->rotate(vector, dims, rotated);

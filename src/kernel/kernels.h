@@ -9,6 +9,7 @@
 #define FANN_KERNELS_H
 
 #include "kernel/code.h"
+#include "kernel/rounded.h"
 #include "kernel/signs.h"
 
 #if defined(__x86_64__)
@@ -46,6 +47,12 @@ typedef struct FannKernels
 	/* A layer of a FannNetwork: ninputs is even, and 32 divides nunits. */
 	void (*apply_layer)(const float *inputs, int ninputs, const float *weights,
 						int nunits, float *outputs);
+
+	void (*round)(const float *vector, int dims, FannRounded *rounded);
+	FannMoments (*code_moments)(const FannCode *code, int dims);
+	void (*score_rounded)(const FannRounded *rounded, bool by_product,
+						  const void *codes, const FannMoments *moments,
+						  const uint16 *numbers, int count, float *scores);
 
 	void (*rotate)(const float *vector, int dims, float *rotated);
 	float (*take_signs)(const float *rotated, int bits, uint8 *signs);

@@ -10,6 +10,7 @@
 #include "kernel/kernels.h"
 #include "kernel/network_impl.h"
 #include "kernel/rotate_impl.h"
+#include "kernel/rounded_impl.h"
 #include "kernel/signs_impl.h"
 
 const FannKernels KERNELS = {
@@ -26,6 +27,9 @@ const FannKernels KERNELS = {
 	.cross_l2 = cross_l2,
 	.add_scaled = add_scaled,
 	.apply_layer = apply_layer,
+	.round = round_vector,
+	.code_moments = code_moments,
+	.score_rounded = score_rounded,
 	.rotate = rotate,
 	.take_signs = take_signs,
 	.signs_dot = signs_dot,

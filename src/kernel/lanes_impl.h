@@ -42,6 +42,13 @@ INLINE Floats negate_some(Floats value, uint32 bits);
 INLINE void sum_entries(const uint8 *signs, const FannSignTable *table,
 						Ints sums[FANN_BLOCK_ROWS / LANES]);
 
+/*
+ * Add the products of n words and n bytes to any lanes.  n is at most twice
+ * LANES, and the words go on to that many, as zeroes.
+ */
+INLINE Ints add_products(Ints sums, const int16 *words, const uint8 *bytes,
+						 int n);
+
 INLINE Floats
 splat(float value)
 {

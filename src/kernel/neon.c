@@ -91,6 +91,20 @@ sum_entries(const uint8 *signs, const FannSignTable *table,
 	sums[3] = (Ints) vmovl_high_u16(last_rows);
 }
 
+INLINE Ints
+add_products(Ints sums, const int16 *words, const uint8 *bytes, int n)
+{
+	int16x8_t weights = vld1q_s16(words);
+	uint8x8_t narrow = {0};
+	int16x8_t wide;
+
+	memcpy(&narrow, bytes, n);
+	wide = vreinterpretq_s16_u16(vmovl_u8(narrow));
+	return vmlal_high_s16(
+		vmlal_s16(sums, vget_low_s16(weights), vget_low_s16(wide)), weights,
+		wide);
+}
+
 #include "kernel/kernels_impl.h"
 
 #endif

@@ -86,4 +86,14 @@ sum_entries(const uint8 *signs, const FannSignTable *table,
 	}
 }
 
+INLINE Ints
+add_products(Ints sums, const int16 *words, const uint8 *bytes, int n)
+{
+	int32 sum = 0;
+
+	for (int i = 0; i < n; i++)
+		sum += words[i] * bytes[i];
+	return sums + (Ints) {sum};
+}
+
 #include "kernel/kernels_impl.h"

@@ -17,11 +17,13 @@ typedef struct FannSegment
 	FannSegmentTrailer trailer;
 	uint32			  *cell_starts;
 	void			  *centroids;
-	float			  *radii;
-	FannTerm		  *fences;
-	FannSlice		  *slices;
-	uint64			   nslices;
-	uint64			  *dead; /* NULL if no row is */
+	struct FannMoments
+			  *moments; /* of the centroids, once a search needs them */
+	float	  *radii;
+	FannTerm  *fences;
+	FannSlice *slices;
+	uint64	   nslices;
+	uint64	  *dead; /* NULL if no row is */
 
 	/* Postings that queries have asked for; see posting.c. */
 	MemoryContext		  posting_context;

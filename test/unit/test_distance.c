@@ -4,6 +4,8 @@
  */
 #include "c.h"
 
+#include <float.h>
+
 #include "unit.h"
 
 #include "kernel/distance.h"
@@ -81,6 +83,54 @@ check_cross(const Vectors *v, int na, int nb)
 	fenced_free(results, sizeof(float) * na * nb);
 }
 
+/* Each score is that of a query within the rounding of the true one. */
+static void
+check_rounded(const Vectors *v, int count)
+{
+	int			 dims = v->dims;
+	FannRounded *rounded = fenced_alloc(fann_rounded_size(dims));
+	void		*codes = fenced_alloc(NTARGETS * fann_code_size(dims));
+	FannMoments	 moments[NTARGETS];
+	uint16		 numbers[NTARGETS];
+	float		*scores = fenced_alloc(count * sizeof(float));
+	double		 moved;
+
+	fann_round(v->query, dims, rounded);
+	moved = 0.51 * rounded->moments.step * sqrt(dims);
+	for (int i = 0; i < NTARGETS; i++)
+	{
+		memcpy(fann_code_at(codes, dims, i), v->codes[i], fann_code_size(dims));
+		moments[i] = fann_code_moments(v->codes[i], dims);
+		numbers[i] = NTARGETS - 1 - i;
+	}
+	for (int by_product = 0; by_product <= 1; by_product++)
+	{
+		fann_score_rounded(rounded, by_product, codes, moments, numbers, count,
+						   scores);
+		for (int i = 0; i < count; i++)
+		{
+			const float *other = v->floats[numbers[i]];
+			double		 norm = sqrt(true_dot(other, other, dims));
+			/* Decoding to floats rounds too. */
+			double		 slack =
+				moved + 2 * FLT_EPSILON *
+							(norm + sqrt(true_dot(v->query, v->query, dims)));
+
+			if (by_product)
+				CHECK(fabs(scores[i] + true_dot(v->query, other, dims)) <=
+						  slack * norm,
+					  "%d dims, code %d of %d", dims, i, count);
+			else
+				CHECK(fabs(sqrt((double) scores[i]) -
+						   sqrt(true_l2(v->query, other, dims))) <= slack,
+					  "%d dims, code %d of %d", dims, i, count);
+		}
+	}
+	fenced_free(scores, count * sizeof(float));
+	fenced_free(codes, NTARGETS * fann_code_size(dims));
+	fenced_free(rounded, fann_rounded_size(dims));
+}
+
 static void
 check_distances(int dims, double mean)
 {
@@ -99,6 +149,7 @@ check_distances(int dims, double mean)
 	for (int count = 0; count <= NTARGETS; count++)
 	{
 		check_batches(&v, count);
+		check_rounded(&v, count);
 		check_cross(&v, count, NTARGETS - count);
 	}
 
