@@ -63,8 +63,8 @@ typedef struct FannSearch
 	FannTopK *best;		/* may hold rows from elsewhere already */
 	FannWork *work;
 
-	const FannJoin *join; /* the filter, if it is no more than that */
-	uint64 *deferred;	  /* the matches' bits, if unfinished; see matches.c */
+	FannJoin *join;		/* with the filter's rows, if it is that simple */
+	uint64	 *deferred; /* the matches' bits, if unfinished; see matches.c */
 	const struct FannCells *survey; /* if made already; see cells.h */
 } FannSearch;
 

@@ -12,8 +12,6 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
-
 #include "engine/cover.h"
 #include "engine/matches.h"
 #include "engine/probe.h"
@@ -31,23 +29,6 @@
 #define WORDS_PER_MATCH 16
 
 #define ROWS_PER_BATCH 256
-
-typedef struct TakenRow
-{
-	uint32 row;
-	char   status;
-} TakenRow;
-
-#define SH_PREFIX				taken
-#define SH_ELEMENT_TYPE			TakenRow
-#define SH_KEY_TYPE				uint32
-#define SH_KEY					row
-#define SH_HASH_KEY(table, key) murmurhash32(key)
-#define SH_EQUAL(table, a, b)	((a) == (b))
-#define SH_SCOPE				static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
 
 /* A list that is being scanned. */
 typedef struct Source
@@ -68,8 +49,8 @@ typedef struct Probe
 	FannRowSet *unlisted;
 	int			nunlisted;
 
-	bool		only_matches; /* and no other row */
-	taken_hash *taken;		  /* NULL if no row is in two of them */
+	bool	only_matches; /* and no other row */
+	uint64 *taken;		  /* NULL if no row is in two of them */
 
 	FannProspector *prospector;
 	FannSpan	   *spans;
@@ -94,6 +75,15 @@ add_source(Probe *probe, FannList list)
 		(Source) {list, fann_new_bits(list.nrows / FANN_BLOCK_ROWS + 1)};
 }
 
+/* The terms are those of a cover. */
+static bool
+is_union_of(const FannJoin *join, List *terms)
+{
+	return join && join->any &&
+		   (join->nitems > 1 || list_length(terms) == 0 ||
+			*(FannTerm *) linitial(terms) == join->items[0].term);
+}
+
 static void
 use_terms(Probe *probe, List *terms)
 {
@@ -114,9 +104,22 @@ use_terms(Probe *probe, List *terms)
 				fann_posting(search->segment, *term);
 	}
 	probe->only_matches =
-		search->join && search->join->any && search->segment->dead == NULL;
+		search->segment->dead == NULL && is_union_of(search->join, terms);
 	if (list_length(terms) > 1)
-		probe->taken = taken_create(CurrentMemoryContext, 256, NULL);
+		probe->taken = fann_new_bits(probe->lists->all.nrows);
+}
+
+/* Make the matches ready for testing rows against. */
+static void
+expect_tests(Probe *probe, bool by_bits)
+{
+	FannRowSet *matches = &probe->search->matches;
+
+	fann_expect_cells(probe->search,
+					  probe->cells.nnearest + probe->cells.nnear);
+	if (by_bits || fann_bit_words(matches->universe) <=
+					   (size_t) matches->count * WORDS_PER_MATCH)
+		fann_rowset_bits(matches);
 }
 
 /* Take the cheapest of the terms' lists, the list of all, and the matches. */
@@ -124,35 +127,33 @@ static void
 choose_sources(Probe *probe)
 {
 	FannSearch *search = probe->search;
-	FannRowSet *matches = &search->matches;
+	uint32		nmatches = search->matches.count;
+	uint32		ncells = probe->cells.nnearest + probe->cells.nnear;
 	FannCover	cover = fann_cover(search->filter, term_cost, probe);
 	/* In the list of all, blocks without a match cost next to nothing. */
 	double		all_cost =
-		Min(probe->lists->all.nrows, (double) matches->count * FANN_BLOCK_ROWS);
+		Min(probe->lists->all.nrows, (double) nmatches * FANN_BLOCK_ROWS);
 	double refining = (double) search->best->uppers.k * REFINED_PER_ROW *
-					  CODE_COST * probe->cells.count /
-					  (probe->cells.nnearest + probe->cells.nnear);
+					  CODE_COST * probe->cells.count / ncells;
 
 	probe->sources = palloc_array(Source, list_length(cover.terms) + 1);
 	probe->unlisted = palloc_array(FannRowSet, list_length(cover.terms) + 1);
-	if ((double) matches->count * CODE_COST <=
-		Min(cover.cost, all_cost) + refining)
+	if ((double) nmatches * CODE_COST <= Min(cover.cost, all_cost) + refining)
 	{
-		probe->unlisted[probe->nunlisted++] = *matches;
+		fann_expect_cells(search, ncells);
+		probe->unlisted[probe->nunlisted++] = search->matches;
 		probe->only_matches = !search->deferred;
+		return;
 	}
-	else if (cover.cost < all_cost)
+	if (cover.cost < all_cost)
 		use_terms(probe, cover.terms);
 	else
 	{
 		add_source(probe, probe->lists->all);
-		probe->only_matches = matches->count == matches->universe;
-		if (!probe->only_matches)
-			fann_rowset_bits(matches);
+		probe->only_matches = nmatches == search->matches.universe;
 	}
-	if (!probe->only_matches && fann_bit_words(matches->universe) <=
-									(size_t) matches->count * WORDS_PER_MATCH)
-		fann_rowset_bits(matches);
+	if (!probe->only_matches)
+		expect_tests(probe, cover.cost >= all_cost);
 }
 
 /* Is this a match that we have not come across yet?  If so, now we have. */
@@ -161,7 +162,6 @@ take_row(uint32 row, void *arg)
 {
 	Probe			 *probe = arg;
 	const FannRowSet *matches = &probe->search->matches;
-	bool			  found = false;
 
 	if (row >= probe->lists->all.nrows || row == probe->search->held_out)
 		return false;
@@ -170,8 +170,12 @@ take_row(uint32 row, void *arg)
 						  fann_has_row(matches->rows, matches->count, row)))
 		return false;
 	if (probe->taken)
-		taken_insert(probe->taken, row, &found);
-	return !found;
+	{
+		if (fann_test_bit(probe->taken, row))
+			return false;
+		fann_set_bit(probe->taken, row);
+	}
+	return true;
 }
 
 /* Offer the matches among a set's rows in some cells. */
@@ -212,28 +216,24 @@ queue_blocks(Probe *probe, Source *source, const uint64 *cells)
 {
 	const FannSearch *search = probe->search;
 	uint64			  blocks = fann_list_blocks(search->segment, &source->list);
-	size_t			  size = fann_sign_block_size(probe->lists->bits);
 	uint32			  nspans =
 		fann_list_spans(search->segment, &source->list, cells, probe->spans);
 	/* In the list of all, positions are row numbers. */
-	bool by_row =
-		source->list.offset == probe->lists->all.offset && search->matches.bits;
+	const uint64 *wanted = source->list.offset == probe->lists->all.offset ?
+							   search->matches.bits :
+							   NULL;
 
+	/* Only a span's first and last blocks can have other cells' rows. */
 	for (uint32 i = 0; i < nspans; i++)
 	{
-		for (uint32 block = probe->spans[i].first / FANN_BLOCK_ROWS;
-			 block * FANN_BLOCK_ROWS < probe->spans[i].end; block++)
-		{
-			uint32 row = block * FANN_BLOCK_ROWS;
-			uint32 lanes = FANN_ALL_LANES;
+		uint32 first = probe->spans[i].first / FANN_BLOCK_ROWS;
+		uint32 last = (probe->spans[i].end - 1) / FANN_BLOCK_ROWS;
 
-			if (by_row)
-				lanes &= search->matches.bits[row / 64] >> (row % 64);
-			if (lanes != 0 && !fann_test_bit(source->queued, block))
-				fann_queue_block(probe->prospector, blocks + block * size,
-								 lanes);
-			fann_set_bit(source->queued, block);
-		}
+		fann_queue_blocks(probe->prospector, blocks,
+						  first + fann_test_bit(source->queued, first),
+						  last + !fann_test_bit(source->queued, last), wanted);
+		fann_set_bit(source->queued, first);
+		fann_set_bit(source->queued, last);
 	}
 }
 

@@ -10,7 +10,14 @@
 
 #include "engine/matches.h"
 
-#define MIN_DEFERRED_ROWS (1 << 18)
+#define MIN_DEFERRED_MATCHES 2048
+
+/* An AND is deferred only where its sample is a small part of the rows. */
+#define MIN_SAMPLED_ROWS (1 << 18)
+
+/* In steps of setting one bit: combining whole words, and finding a range. */
+#define BITS_PER_STEP	128
+#define STEPS_PER_RANGE 80
 
 /* Preparing a cell takes a step for each term. */
 #define MAX_DEFERRED_TERMS 32
@@ -23,9 +30,17 @@
 static bool
 may_defer(const FannJoin *join)
 {
-	return join->segment->trailer.nrows >= MIN_DEFERRED_ROWS &&
-		   join->nitems <= MAX_DEFERRED_TERMS && join->nplain > 0 &&
-		   (join->any || join->nplain == join->nitems);
+	uint64 total = 0;
+
+	if (join->nitems > MAX_DEFERRED_TERMS)
+		return false;
+	if (!join->any)
+		return join->segment->trailer.nrows >= MIN_SAMPLED_ROWS &&
+			   join->nplain > 0 && join->nplain == join->nitems;
+	for (int i = 0; i < join->nitems; i++)
+		total += join->items[i].count;
+	return total >= MIN_DEFERRED_MATCHES &&
+		   (join->nitems > 1 || join->nplain > 0);
 }
 
 /* The share of the rows that match, or 0 if the sample has too few to tell. */
@@ -79,8 +94,15 @@ defer(FannSearch *search)
 static void
 build(FannSearch *search)
 {
+	FannJoin *join = search->join;
+
 	search->deferred = NULL;
-	search->matches = fann_join_rows(search->join);
+	search->matches = fann_join_rows(join);
+	/* Labels often imply one another, as in a path of categories. */
+	if (!join->any && join->nitems > 0 &&
+		search->matches.count == join->items[0].count)
+		search->join =
+			fann_join(search->segment, true, &join->items[0].term, 1);
 	if (search->segment->dead)
 		search->matches =
 			fann_rowset_subtract(search->matches, search->segment->dead);
@@ -118,6 +140,22 @@ fann_complete_matches(FannSearch *search)
 		return;
 	pfree(search->deferred);
 	build(search);
+}
+
+/* Complete the matches, if that costs less than preparing so many cells. */
+void
+fann_expect_cells(FannSearch *search, uint32 ncells)
+{
+	const FannJoin *join = search->join;
+	uint32			per_pass = search->matches.universe / BITS_PER_STEP;
+	uint64			steps = per_pass;
+
+	if (search->deferred == NULL)
+		return;
+	for (int i = 0; i < join->nitems; i++)
+		steps += Min(join->items[i].count, per_pass);
+	if (steps < (uint64) ncells * join->nitems * STEPS_PER_RANGE)
+		fann_complete_matches(search);
 }
 
 /* Exactly, which for deferred matches is too slow for any but EXPLAIN. */

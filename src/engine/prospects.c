@@ -220,12 +220,25 @@ fann_scan_queue(FannProspector *prospector)
 	prospector->nqueued = 0;
 }
 
-/* Hold no buffer. */
+/*
+ * Queue some of the blocks that start at an offset.  wanted, if given, has a
+ * bit for each of their rows.  Hold no buffer.
+ */
 void
-fann_queue_block(FannProspector *prospector, uint64 offset, uint32 lanes)
+fann_queue_blocks(FannProspector *prospector, uint64 blocks, uint32 first,
+				  uint32 end, const uint64 *wanted)
 {
-	if (prospector->nqueued == MAX_QUEUED)
-		fann_scan_queue(prospector);
-	prospector->offsets[prospector->nqueued] = offset;
-	prospector->lanes[prospector->nqueued++] = lanes;
+	size_t size = fann_sign_block_size(prospector->table->bits);
+
+	for (uint32 block = first; block < end; block++)
+	{
+		uint32 row = block * FANN_BLOCK_ROWS;
+		uint16 lanes = wanted ? wanted[row / 64] >> (row % 64) : PG_UINT16_MAX;
+
+		if (prospector->nqueued == MAX_QUEUED)
+			fann_scan_queue(prospector);
+		prospector->offsets[prospector->nqueued] = blocks + block * size;
+		prospector->lanes[prospector->nqueued] = lanes;
+		prospector->nqueued += lanes != 0;
+	}
 }

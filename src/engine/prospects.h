@@ -8,8 +8,6 @@
 #include "engine/cells.h"
 #include "engine/lists.h"
 
-#define FANN_ALL_LANES ((1U << FANN_BLOCK_ROWS) - 1)
-
 typedef struct FannProspector FannProspector;
 
 /* May a row be offered?  Called with a buffer locked, and for any number. */
@@ -20,8 +18,8 @@ extern FannProspector *fann_prospector(FannSearch	   *search,
 									   void *arg);
 extern void fann_admit_cells(FannProspector *prospector, const FannCells *cells,
 							 const uint64 *only);
-extern void fann_queue_block(FannProspector *prospector, uint64 offset,
-							 uint32 lanes);
+extern void fann_queue_blocks(FannProspector *prospector, uint64 blocks,
+							  uint32 first, uint32 end, const uint64 *wanted);
 extern void fann_scan_queue(FannProspector *prospector);
 extern void fann_refine_prospects(FannProspector *prospector);
 
