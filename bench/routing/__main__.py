@@ -12,7 +12,7 @@ from bench.report.pages import join_blocks, provenance
 from bench.routing import report
 from bench.routing.promise import check_promise
 from bench.routing.records import load_record
-from bench.routing.sets import Subject, training_subjects, validation_subjects
+from bench.routing.sets import VALIDATION, Subject, training_subjects, validation_subject
 from bench.routing.sweep import sweep
 from bench.routing.weights import write_weights
 
@@ -33,6 +33,7 @@ def _parse_arguments() -> argparse.Namespace:
         default=report.INDEXES,
         help="to judge (ivf,all)",
     )
+    add("--sets", type=name_list(VALIDATION), default=VALIDATION, help="to judge on (all five)")
     add("--queries", type=at_least(50), default=400, help="timed per workload (%(default)s)")
     add("--rounds", type=at_least(1), default=5, help="of timing (%(default)s)")
     add("--fresh", action="store_true", help="build the indexes and run their routes again")
@@ -64,7 +65,10 @@ def main() -> None:
     """Do what the command line asks."""
     options = _parse_arguments()
     threadpool_limits(1)
-    subjects = {engines: list(validation_subjects(engines)) for engines in options.indexes}
+    subjects = {
+        engines: [validation_subject(name, engines) for name in options.sets]
+        for engines in options.indexes
+    }
     for step in options.steps:
         if step == "weights":
             records = [load_record(each, fresh=options.fresh) for each in training_subjects()]

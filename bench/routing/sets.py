@@ -65,7 +65,6 @@ def training_subjects() -> Iterator[Subject]:
         yield Subject(name, "ivf")
 
 
-def validation_subjects(engines: str) -> Iterator[Subject]:
-    """The sets that training never sees."""
-    for name in VALIDATION:
-        yield Subject(name, engines, 25_000 if engines == "all" else None)
+def validation_subject(name: str, engines: str) -> Subject:
+    """One of the sets that training never sees."""
+    return Subject(name, engines, 25_000 if engines == "all" else None)

@@ -161,11 +161,15 @@ def test_models_of_dropped_indexes_go(db: Connection) -> None:
 
 def test_lessons_have_the_recall_that_queries_get(db: Connection) -> None:
     lessons = "FROM fannroute.lessons('i', 'queries', 'ivf') WHERE effort = 2"
-    searches = [Search(f"labels && '{{{1 + n % 3}}}'", query=f"'{point(-n, DIMS)}'") for n in range(1, 61)]
+    searches = [
+        Search(f"labels && '{{{1 + n % 3}}}'", query=f"'{point(-n, DIMS)}'") for n in range(1, 61)
+    ]
     with settings(db, {"fannroute.engine": "ivf", "fannroute.effort": 2}):
         measured = statistics.mean(check(db, search) for search in searches)
     assert measured < 0.95
-    assert value(db, f"SELECT avg(recall) {lessons} AND query < 60") == pytest.approx(measured, abs=0.02)
+    assert value(db, f"SELECT avg(recall) {lessons} AND query < 60") == pytest.approx(
+        measured, abs=0.02
+    )
     inputs = value(db, f"SELECT array_agg(inputs) {lessons}")
     assert all(math.isfinite(each) for row in inputs for each in row)
 
@@ -180,7 +184,11 @@ def test_lessons_have_the_recall_that_queries_get(db: Connection) -> None:
         ("DELETE FROM queries WHERE query !~ '{1}' OR ctid > '(3,0)'", "'i', 'queries'", "too few"),
         ("INSERT INTO queries VALUES ('SELECT 1')", "'i', 'queries'", "is not served by index"),
         ("INSERT INTO queries VALUES ('DROP TABLE items')", "'i', 'queries'", "read-only SELECT"),
-        ("INSERT INTO queries SELECT '' FROM generate_series(1, 20000)", "'i', 'queries'", "more than"),
+        (
+            "INSERT INTO queries SELECT '' FROM generate_series(1, 20000)",
+            "'i', 'queries'",
+            "more than",
+        ),
         ("TRUNCATE items", "'i'", "no calibrated segment"),
         ("SET TRANSACTION READ ONLY", "'i'", "read-only transaction"),
         ("SET ROLE pg_read_all_data", "'i'", "permission denied"),
