@@ -165,9 +165,10 @@ apply_rule(SearchPlan *plan)
 {
 	const FannStore		 *store = plan->store;
 	const FannStatistics *statistics = &store->meta->statistics;
-	const FannEngine	 *rule =
-		fann_rule_engine(fann_filter_predicate(plan->source->filter),
-						 statistics->lid_mean, statistics->label_cardinality);
+	const FannFilter	 *filter = plan->source->filter;
+	const FannEngine	 *rule = fann_rule_engine(
+		fann_filter_predicate(filter->plain ? filter->plain : filter),
+		statistics->lid_mean, statistics->label_cardinality);
 
 	plan->source->rule = rule;
 	plan->source->has_rule_engine = has_built(store, rule);

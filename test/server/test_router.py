@@ -181,7 +181,7 @@ def test_lessons_have_the_recall_that_queries_get(db: Connection) -> None:
         ("", "'i', NULL, 'nonesuch'", "does not exist"),
         ("", "'i', NULL, 'ung'", 'no engine "ung"'),
         ("", "'i', 'items'", "column t.query does not exist"),
-        ("DELETE FROM queries WHERE query !~ '{1}' OR ctid > '(3,0)'", "'i', 'queries'", "too few"),
+        ("DELETE FROM queries WHERE ctid > '(2,0)'", "'i', 'queries'", "too few"),
         ("INSERT INTO queries VALUES ('SELECT 1')", "'i', 'queries'", "is not served by index"),
         ("INSERT INTO queries VALUES ('DROP TABLE items')", "'i', 'queries'", "read-only SELECT"),
         (
