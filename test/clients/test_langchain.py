@@ -9,7 +9,7 @@ from documents import DIMS, DOCUMENTS, Case, Document, K
 from langchain_core.embeddings import FakeEmbeddings
 from langchain_core.vectorstores import VectorStore
 from langchain_postgres import Column, PGEngine, PGVector, PGVectorStore
-from server import Search, Server
+from server import Search, Server, manual
 from sqlalchemy import create_engine
 
 # The stores want one, though every vector is given.
@@ -60,11 +60,12 @@ def searcher(store: VectorStore, case: Case) -> Search:
 def collection(server: Server) -> Iterator[PGVector]:
     engine = create_engine(server.url("psycopg"))
     ours, other = (
-        PGVector(MODEL, connection=engine, collection_name=name, embedding_length=DIMS)
+        PGVector(MODEL, connection=engine, collection_name=name)
         for name in ("ours", "other")
     )
     add(ours, COLLECTION)
     add(other, [d for d in DOCUMENTS if d.tenant == 0])
+    server.execute(manual("ALTER TABLE .*?;").replace("384", str(DIMS)))
     server.create_index("langchain_search")
     yield ours
     engine.dispose()

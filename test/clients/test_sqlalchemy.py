@@ -43,6 +43,7 @@ CASES = {
     "json contains": Case(Row.meta.contains({"kind": "memo"}), lambda d: d.kind == "memo"),
     "json key": Case(Row.meta["kind"].astext == "memo", lambda d: d.kind == "memo"),
     "json list": Case(Row.meta["tags"].contains(["law"]), lambda d: "law" in d.tags),
+    "like": Case(Row.lang.like("%r"), lambda d: d.lang == "fr", narrows=False),
     "not equal": Case(Row.lang != "en", lambda d: d.lang != "en", narrows=False),
 }
 

@@ -64,7 +64,7 @@ def draw_settings(schema: Schema, chance: random.Random) -> dict[str, object]:
         # On tables this small, nothing else makes a search miss many rows.
         "fannroute.effort": int(target == CARELESS_TARGET),
         "plan_cache_mode": chance.choice(["force_custom_plan", "force_generic_plan"]),
-        # The table has no other index, so this leaves only our scan.
+        # The table has no B-tree or GIN index, so this leaves only our scan.
         "enable_seqscan": chance.random() < 0.3,
     }
     if chance.random() < 0.2:

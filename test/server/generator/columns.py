@@ -145,9 +145,9 @@ class Json(Column):
         )
 
 
-def _array(element: str) -> str:
+def _array(element: str, *, nulls: bool = True) -> str:
+    elements = _seldom(element, "NULL") if nulls else element
     # "0 * n" makes the subquery run for each row.
-    elements = _seldom(element, "NULL")
     return f"ARRAY(SELECT {elements} FROM generate_series(1, (random() * 4)::int + 0 * n))"
 
 
@@ -169,7 +169,7 @@ TENANT = Scalar("tenant", "int", skewed(40), operands=_INTEGERS)
 COLUMNS = (
     Scalar("serial", "bigint", "n * 3", operands=("int", "bigint")),
     Scalar("stars", "smallint", f"3 - {skewed(7)}", operands=_INTEGERS),
-    Scalar("owner", "uuid", _UUID),
+    Scalar('"Owner Id"', "uuid", _UUID),
     Scalar("lang", "text", _WORD, operands=("text", "varchar", "name")),
     Scalar("code", "varchar(10)", f"substr(md5(n::text), 1, {skewed(6)})", operands=("text",)),
     Scalar("padded", "char(4)", _WORD),
@@ -193,7 +193,8 @@ COLUMNS = (
     Scalar("a", "json", _DOCUMENT, "a ->> 'kind'", operands=("text",)),
     Scalar("b", "json", _DOCUMENT, "(b ->> 'year')::float", operands=("float8", "numeric")),
     Boolean("flag", "boolean", "random() < 0.2"),
-    Array("labels", "int[]", _array(skewed(20))),
+    # intarray refuses NULL elements.
+    Array("labels", "int[]", _array(skewed(20), nulls=False)),
     Array("shorts", "smallint[]", _array(skewed(8))),
     Array("longs", "bigint[]", _array(f"{skewed(20)} * 10000000000")),
     Array("words", "text[]", _array(_WORD)),

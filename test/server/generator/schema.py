@@ -22,6 +22,13 @@ LAYOUTS = ("plain", "partitioned", "partial", "loaded later")
 COLUMNS_PER_TABLE = 5
 PARTIAL = "id % 10 <> 0"
 
+HOSTED = """
+    DROP EXTENSION vector CASCADE;
+    CREATE SCHEMA extensions;
+    GRANT USAGE ON SCHEMA extensions TO public;
+    CREATE EXTENSION vector SCHEMA extensions;
+    CREATE EXTENSION fannroute;
+    SET search_path = public, extensions"""
 SIDE_TABLES = """
     CREATE TYPE mood AS ENUM ('sad', 'calm', 'glad');
     CREATE TABLE tenants AS SELECT t AS tenant_id, 't' || t AS name, t % 5 AS region
@@ -56,6 +63,11 @@ class Schema:
         self.reader = f"reader_{number}"
         self._rows = 0
 
+        if self.chance.random() < 0.3:
+            self._execute(HOSTED)
+        # With intarray, PostgreSQL cannot choose an operator for smallint[].
+        if self.chance.random() < 0.5 and all(c.type != "smallint[]" for c in self.columns):
+            self._execute("CREATE EXTENSION intarray")
         self._execute(f"SELECT setseed({self.chance.random()}); {SIDE_TABLES}")
         self._create_table(stored)
         if self.layout == "loaded later":
@@ -111,6 +123,9 @@ class Schema:
         engines = ",".join(dict.fromkeys(["ivf", self.engine]))
         self._execute(f"""CREATE INDEX ON items USING fannroute ({self.vector} {operators}, {keys})
             WITH (engines = '{engines}') {f"WHERE {PARTIAL}" if self.layout == "partial" else ""}""")
+        if self.chance.random() < 0.3:
+            # A rival whose answers are short.
+            self._execute(f"CREATE INDEX ON items USING ivfflat ({self.vector} {operators})")
 
     def _draw(self, column: Column) -> str:
         return f"(CASE WHEN random() < 0.96 THEN {column.draw} END)::{column.type}"
