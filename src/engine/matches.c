@@ -36,7 +36,7 @@ may_defer(const FannJoin *join)
 		return false;
 	if (!join->any)
 		return join->segment->trailer.nrows >= MIN_SAMPLED_ROWS &&
-			   join->nplain > 0 && join->nplain == join->nitems;
+			   fann_join_is_dense(join);
 	for (int i = 0; i < join->nitems; i++)
 		total += join->items[i].count;
 	return total >= MIN_DEFERRED_MATCHES &&
@@ -49,6 +49,7 @@ estimate_share(const FannJoin *join, uint64 *bits)
 {
 	uint32 nrows = join->segment->trailer.nrows;
 	double missed = 1;
+	uint32 most = join->nitems > 0 ? join->items[0].count : nrows;
 	uint64 hits = 0;
 
 	if (join->any)
@@ -57,6 +58,10 @@ estimate_share(const FannJoin *join, uint64 *bits)
 			missed *= 1 - (double) join->items[i].count / nrows;
 		return 1 - missed;
 	}
+	foreach_ptr(FannSpan, span, join->spans)
+		most = Min(most, fann_span_count(span));
+	if (join->nitems + list_length(join->spans) == 1)
+		return (double) most / nrows;
 	for (uint32 i = 0; i < SAMPLE_WINDOWS; i++)
 	{
 		uint32 from = TYPEALIGN_DOWN(64, nrows / SAMPLE_WINDOWS * i);
@@ -67,7 +72,7 @@ estimate_share(const FannJoin *join, uint64 *bits)
 	if (hits < MIN_SAMPLED_HITS)
 		return 0;
 	return Min((double) hits / (SAMPLE_WINDOWS * WINDOW_ROWS),
-			   (double) join->items[0].count / nrows);
+			   (double) most / nrows);
 }
 
 static bool
@@ -148,13 +153,17 @@ fann_expect_cells(FannSearch *search, uint32 ncells)
 {
 	const FannJoin *join = search->join;
 	uint32			per_pass = search->matches.universe / BITS_PER_STEP;
-	uint64			steps = per_pass;
+	int				nspans;
+	uint64			steps;
 
 	if (search->deferred == NULL)
 		return;
+	/* A span reads a bitmap for each of its ends. */
+	nspans = list_length(join->spans);
+	steps = (uint64) per_pass * (1 + 2 * nspans);
 	for (int i = 0; i < join->nitems; i++)
 		steps += Min(join->items[i].count, per_pass);
-	if (steps < (uint64) ncells * join->nitems * STEPS_PER_RANGE)
+	if (steps < (uint64) ncells * (join->nitems + 2 * nspans) * STEPS_PER_RANGE)
 		fann_complete_matches(search);
 }
 
