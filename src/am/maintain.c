@@ -43,7 +43,8 @@ typedef struct MajorMerge
 	bool		 everything;
 	FannWorkload workload;
 	uint32		 capacity; /* of a segment */
-	bool		 merged;   /* some segment has been written */
+	uint64		 nrows;	   /* written so far */
+	bool		 merged;   /* some segment has been replaced */
 } MajorMerge;
 
 static void
@@ -298,6 +299,7 @@ merge_segments(Relation index, MajorMerge *major)
 			else
 				left_out = true;
 		}
+		major->nrows += merge->builder->nrows;
 		fann_finish_major_merge(merge, &major->workload);
 		major->merged = true;
 	}
@@ -307,16 +309,24 @@ merge_segments(Relation index, MajorMerge *major)
 	return left_out;
 }
 
+static uint64
+count_rows(const FannMeta *meta)
+{
+	uint64 nrows = 0;
+
+	for (uint32 i = 0; i < meta->nsegments; i++)
+		nrows += fann_live_rows(&meta->segments[i]);
+	return nrows;
+}
+
 static uint32
 present_capacity(Relation index)
 {
 	const FannMeta *meta = fann_meta_read(index);
 	float			labels = meta->statistics.labels_per_row;
-	uint64			nrows = 0;
 
-	for (uint32 i = 0; i < meta->nsegments; i++)
-		nrows += fann_live_rows(&meta->segments[i]);
-	return fann_segment_capacity(index, nrows, labels > 0 ? labels : 0);
+	return fann_segment_capacity(index, count_rows(meta),
+								 labels > 0 ? labels : 0);
 }
 
 /* Each segment that gets sieve passes the history on to the next. */
@@ -356,6 +366,7 @@ fann_merge_major(Relation index, bool everything)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	MajorMerge	  major = {.everything = everything};
 	FannTally	  recorded = {0};
+	uint64		  nrows;
 
 	if (fann_index_engines(index) & fann_engine_bit(&fann_sieve_engine))
 	{
@@ -372,9 +383,12 @@ fann_merge_major(Relation index, bool everything)
 
 	MemoryContextSwitchTo(merge_context);
 	fann_sweep(index);
+	seal_whole_tail(index, present_capacity(index));
 	major.capacity = present_capacity(index);
-	seal_whole_tail(index, major.capacity);
-	while (merge_segments(index, &major))
+	nrows = count_rows(fann_meta_read(index));
+
+	/* VACUUM has to end, even if rows come faster than graphs are built. */
+	while (merge_segments(index, &major) && (everything || major.nrows < nrows))
 		MemoryContextReset(merge_context);
 	if (major.merged)
 		fann_forget_filters(index, &recorded);

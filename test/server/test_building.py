@@ -82,6 +82,20 @@ def test_workers_change_nothing(conn: Connection) -> None:
     conn.execute(VERIFY)
 
 
+def test_spilling_changes_nothing(conn: Connection) -> None:
+    create(conn, 10_000)
+    # At the least memory, neither the terms nor the copies of the codes fit.
+    conn.execute("""
+        CREATE EXTENSION pageinspect;
+        UPDATE items SET labels = ARRAY(SELECT (id * n + n) % 997 FROM generate_series(1, 60) n)""")
+    copious = f"{PLAIN} WITH (ivf_copies = 100)"
+    build(conn, copious, 0)
+    in_memory = contents(conn)
+    conn.execute("SET maintenance_work_mem = '64kB'")
+    build(conn, copious, 0)
+    assert contents(conn) == in_memory
+
+
 def test_graphs_are_cut_to_fit_the_memory(conn: Connection) -> None:
     create(conn, 3000)
     # Labels count too: at the least memory, about 2,300 such rows fit.

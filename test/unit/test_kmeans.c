@@ -83,6 +83,29 @@ check_assignments(const Trial *trial)
 		  "%d dims, %d cells: %d missed", trial->dims, trial->ncells, missed);
 }
 
+/* The same centroids, adopted, give every vector the same cell. */
+static void
+check_adoption(const Trial *trial)
+{
+	int			dims = trial->dims;
+	size_t		size = MAXALIGN(fann_kmeans_adopted_size(dims, trial->ncells));
+	size_t		centroids_size = (size_t) trial->ncells * dims * sizeof(float);
+	void	   *workspace = fenced_alloc(size);
+	float	   *centroids = fenced_alloc(centroids_size);
+	FannKmeans *adopted;
+
+	for (int cell = 0; cell < trial->ncells; cell++)
+		memcpy(centroids + (size_t) cell * dims,
+			   fann_kmeans_centroid(trial->kmeans, cell), dims * sizeof(float));
+	adopted = fann_kmeans_adopt(workspace, dims, centroids, trial->ncells);
+	for (int row = 0; row < trial->count; row += trial->count / 300 + 1)
+		CHECK(fann_kmeans_assign(adopted, vector_at(trial, row)) ==
+				  trial->cells[row],
+			  "row %d", row);
+	fenced_free(centroids, centroids_size);
+	fenced_free(workspace, size);
+}
+
 /* Train on all the vectors, and assign them. */
 static void
 train(Trial *trial, int max_cells)
@@ -114,6 +137,7 @@ train(Trial *trial, int max_cells)
 		trial->largest = Max(trial->largest, sizes[cell]);
 	}
 	check_assignments(trial);
+	check_adoption(trial);
 }
 
 /* Row i belongs to cluster i % nclusters. */
