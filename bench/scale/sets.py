@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.random import PCG64, Generator
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from bench.data.model import PREDICATES, Dataset, LabelSets, Predicate, Vectors, Workload
 from bench.data.queries import make_workload
@@ -37,7 +38,9 @@ class LargeSet:
     @cached_property
     def head(self) -> Dataset:
         """The first chunk, with the queries; it stands for the set where no rows are needed."""
-        return self._with_queries(self.chunk(0))
+        # Its digest names the cluster, and products round differently with more threads.
+        with threadpool_limits(1):
+            return self._with_queries(self.chunk(0))
 
     @cached_property
     def workloads(self) -> list[Workload]:

@@ -78,10 +78,7 @@ def _load(database: Database, source: LargeSet) -> Arrays:
 def ample_buffers(source: LargeSet) -> Settings:
     """Room for the table and every index or, in the largest set, for our index."""
     copy = source.rows * (4 * source.dimensions + 256) // MEGABYTE
-    return {
-        "shared_buffers": f"{min(4 * copy, MOST_BUFFER_MEGABYTES)}MB",
-        "max_wal_size": "2GB",
-    }
+    return {"shared_buffers": f"{min(4 * copy, MOST_BUFFER_MEGABYTES)}MB"}
 
 
 @contextmanager

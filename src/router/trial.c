@@ -10,6 +10,7 @@
 
 #include "miscadmin.h"
 #include "portability/instr_time.h"
+#include "utils/memutils.h"
 
 #include "engine/matches.h"
 #include "router/trial.h"
@@ -125,6 +126,28 @@ cells_around(const FannSegment *segment, const FannQuery *query,
 	return around;
 }
 
+/* A set of matches may take a bit per row, so keep none. */
+static uint32
+draw_query_row(FannSegment *segment, const FannFilter *filter,
+			   FannTrialKind kind, pg_prng_state *random)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "fannroute draw", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	uint32		  row;
+
+	fann_limit_postings(segment);
+	if (kind == FANN_TRIAL_NEAR)
+		row = draw_match(segment, filter, random);
+	else if (kind == FANN_TRIAL_STRAY)
+		row = draw_outsider(segment, filter, random);
+	else
+		row = draw_row(segment, random);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return row;
+}
+
 FannTrial
 fann_make_trial(FannSegment *segment, const FannFilter *filter,
 				FannTrialKind kind, pg_prng_state *random)
@@ -132,12 +155,7 @@ fann_make_trial(FannSegment *segment, const FannFilter *filter,
 	FannTrial trial = {filter, .k = FANN_CALIBRATED_K};
 	float	 *vector = palloc_array(float, segment->space.dims);
 
-	if (kind == FANN_TRIAL_NEAR)
-		trial.row = draw_match(segment, filter, random);
-	else if (kind == FANN_TRIAL_STRAY)
-		trial.row = draw_outsider(segment, filter, random);
-	else
-		trial.row = draw_row(segment, random);
+	trial.row = draw_query_row(segment, filter, kind, random);
 	fann_decode_row(segment, trial.row, vector);
 	if (kind == FANN_TRIAL_STRAY)
 		stray(segment, vector, random);

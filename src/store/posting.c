@@ -11,6 +11,7 @@
 
 #include "utils/memutils.h"
 
+#include "store/budget.h"
 #include "store/fences.h"
 #include "store/posting.h"
 
@@ -250,13 +251,15 @@ fann_posting_cells(FannSegment *segment, FannTerm term)
 	return cached->cells;
 }
 
-/* Forget the postings if they have grown large. */
+/* Forget the postings if they have grown large.  Only searches can restart. */
 void
 fann_limit_postings(FannSegment *segment)
 {
+	size_t limit =
+		segment->file->restartable ? MAX_POSTING_BYTES : fann_planned_share(3);
+
 	if (segment->posting_context &&
-		MemoryContextMemAllocated(segment->posting_context, false) >
-			MAX_POSTING_BYTES)
+		MemoryContextMemAllocated(segment->posting_context, false) > limit)
 	{
 		segment->postings = NULL;
 		MemoryContextReset(segment->posting_context);
