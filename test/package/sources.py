@@ -73,7 +73,7 @@ def unzip(parent: Path) -> Path:
 
 @contextlib.contextmanager
 def postgres(version: int, *, bare: bool = False) -> Iterator[Path]:
-    """Put a private PostgreSQL on PATH, with fannroute unless `bare`. Gives the top of its files."""
+    """Put a private PostgreSQL on PATH, with fannroute unless `bare`. Gives its root."""
     with tempfile.TemporaryDirectory(prefix="fannroute-") as stage:
         settings = (f"FANNROUTE_PG={version}", f"FANNROUTE_STAGE={stage}")
         options = ["--bare"] if bare else []

@@ -24,12 +24,12 @@ COLUMNS = {
     "jsonb": "jsonb_build_object('kind', id % 7)",
     "text[]": "ARRAY['a' || id % 7, 'b']",
 }
-NAMES = [f"c{number}" for number in range(len(COLUMNS))]
+NAMES = [f"a_{type.replace('[]', '_array')}" for type in COLUMNS]
 SEARCH = Search("labels @> '{1}'")
 
 
 def fill(conn: Connection) -> None:
-    """A calibrated segment with dead rows, inserters' segments, a tail, and edits of B."""
+    """A calibrated segment with dead rows, inserters' segments, a tail, edits and a network."""
     conn.execute("CREATE EXTENSION fannroute CASCADE; CREATE TYPE mood AS ENUM ('sad', 'glad')")
     create(conn, 3000)
     for name, (type, expression) in zip(NAMES, COLUMNS.items(), strict=True):
@@ -44,6 +44,11 @@ def fill(conn: Connection) -> None:
     conn.execute(insert_sql(10_000, 700))
     conn.execute("DELETE FROM fannroute.benchmark WHERE engine IN ('ivf', 'ung')")
     conn.execute("UPDATE fannroute.benchmark SET recall = 1, qps = 1e9 WHERE engine = 'postfilter'")
+    conn.execute(
+        """INSERT INTO fannroute.trained_models
+           SELECT 'items_index'::regclass, engine, version, now(), weights
+           FROM fannroute.shipped_models() WHERE engine = 'postfilter'"""
+    )
 
 
 def state(conn: Connection) -> list[Any]:
@@ -55,6 +60,10 @@ def state(conn: Connection) -> list[Any]:
         search = Search(f"{name} = {constant}::{type}")
         check_exact(conn, search)
         matches.append(scans(conn, search.sql)[0]["Matching Rows"])
+    for where in ("a_float8 > 1", "a_date < '2020-01-03'", """a_jsonb @> '{"kind": 3}'"""):
+        check_exact(conn, Search(where))
+        matches.append(scans(conn, Search(where).sql)[0]["Matching Rows"])
+    assert max(matches) < 2000, "the index does not see a condition"
     for engine in ("auto", "ivf", "postfilter", "ung"):
         with settings(conn, {"fannroute.engine": engine}):
             check(conn, SEARCH)
@@ -63,6 +72,7 @@ def state(conn: Connection) -> list[Any]:
         matches,
         conn.execute("TABLE fannroute.index_stats").fetchall(),
         conn.execute("TABLE fannroute.benchmark ORDER BY calibration, entry").fetchall(),
+        conn.execute("TABLE fannroute.models").fetchall(),
     ]
 
 

@@ -64,8 +64,9 @@ def test_every_object_has_a_comment(conn: Connection) -> None:
                 SELECT unnest(ARRAY[oid, typarray]) FROM pg_type WHERE typrelid <> 0)
             UNION SELECT tableoid, oid FROM pg_trigger WHERE tgrelid IN (SELECT objid FROM members)
             UNION SELECT tableoid, oid FROM pg_extension WHERE extname = 'fannroute')
-        SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::name)
+        SELECT pg_describe_object(classid, objid, 0),
+            obj_description(objid, classid::regclass::name)
         FROM objects"""
-    comments = dict(conn.execute(objects).fetchall())
+    comments: dict[str, str | None] = dict(conn.execute(objects).fetchall())
     assert "schema fannroute" in comments
     assert [name for name, comment in comments.items() if not comment] == []

@@ -6,8 +6,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from cluster import Cluster, Connection
-from vectors import ENGINES
+from cluster import Cluster, Connection, wait_until
+from vectors import ENGINES, Search, create, scanning, value
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("bench/**/*.md")])
@@ -56,26 +56,47 @@ def refusal(conn: Connection, option: str) -> psycopg.errors.Diagnostic | None:
     return None
 
 
-def run_examples(cluster: Cluster, page: Path) -> str:
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=page_name)
+def test_examples(cluster: Cluster, page: Path) -> None:
     script = cluster.directory / "examples.sql"
     script.write_text(examples(page))
     script.chmod(0o644)
     # A page that creates the extension itself gets a database without it.
     database = "template1" if "CREATE EXTENSION fannroute" in examples(page) else "postgres"
     options = ("-X", "--set=ON_ERROR_STOP=1", "--echo-errors")
-    return cluster.run("psql", *options, "--file", script, database)
+    output = cluster.run("psql", *options, "--file", script, database)
+
+    if page.name == "getting-started.md":
+        before, after = map(int, re.findall(r"count *\n-+\n *(\d+)", output))
+        assert before < after == 10
+        assert "Custom Scan (FannRoute)" in output
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=page_name)
-def test_examples(cluster: Cluster, page: Path) -> None:
-    run_examples(cluster, page)
+def test_open_sessions_follow_the_switch(cluster: Cluster) -> None:
+    """As getting-started.md says, of a session that began before the library was loaded."""
+    with cluster.connect() as admin, cluster.connect() as client:
 
+        def switch(enable: str) -> None:
+            admin.execute(f"ALTER SYSTEM SET fannroute.enable = {enable}")
+            admin.execute("SELECT pg_reload_conf()")
+            setting = "SELECT current_setting('fannroute.enable', true)"
+            wait_until(lambda: value(client, setting) == enable, "the session to follow")
 
-def test_getting_started_mends_a_short_answer(cluster: Cluster) -> None:
-    output = run_examples(cluster, ROOT / "docs/getting-started.md")
-    before, after = map(int, re.findall(r"count *\n-+\n *(\d+)", output))
-    assert before < after == 10
-    assert "Custom Scan (FannRoute)" in output
+        def search(routed: bool) -> None:
+            with scanning(client, routed):
+                client.execute("EXECUTE nearest")
+
+        create(admin, 2000)
+        admin.execute("CREATE INDEX ON items USING hnsw (v vector_l2_ops)")
+        client.execute(f"PREPARE nearest AS {Search('cluster < 10').sql}")
+        search(routed=False)
+        switch("off")
+        admin.execute("CREATE INDEX CONCURRENTLY ON items USING fannroute (v, cluster)")
+        search(routed=False)
+        switch("on")
+        search(routed=True)
+        switch("off")
+        search(routed=False)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_name)
@@ -119,7 +140,7 @@ def test_reference_index_options(conn: Connection) -> None:
         if error and error.message_primary == f'unrecognized parameter "{option}"':
             continue
         existing.add(option)
-        bounds = re.findall(r'between "(\d+)" and "(\d+)"', error and error.message_detail or "")
+        bounds = re.findall(r'between "(\d+)" and "(\d+)"', str(error and error.message_detail))
         if bounds and option in listed:
             assert "{:,} to {:,}".format(*map(int, bounds[0])) in listed[option], option
     assert set(listed) == existing
