@@ -41,6 +41,23 @@ fann_choose_kernels(void)
 }
 
 const char *
+fann_usable_kernels_name(int number)
+{
+	const FannKernels *sets[FANN_MAX_KERNEL_SETS];
+
+	return number < fann_usable_kernels(sets) ? sets[number]->name : NULL;
+}
+
+void
+fann_use_kernels(int number)
+{
+	const FannKernels *sets[FANN_MAX_KERNEL_SETS];
+
+	if (number < fann_usable_kernels(sets))
+		fann_kernels = sets[number];
+}
+
+const char *
 fann_kernels_name(void)
 {
 	return fann_kernels->name;

@@ -5,8 +5,14 @@
 #ifndef FANN_DISPATCH_H
 #define FANN_DISPATCH_H
 
-/* Use the best that the CPU has.  Call once, before any kernel. */
+#define FANN_MAX_KERNEL_SETS 3
+
+/* Use the best that the CPU has.  Call before any kernel. */
 extern void fann_choose_kernels(void);
+
+/* Of the sets that the CPU can run, slowest first; NULL past the last. */
+extern const char *fann_usable_kernels_name(int number);
+extern void fann_use_kernels(int number);
 
 /* "avx512", "avx2", "neon" or "scalar" */
 extern const char *fann_kernels_name(void);

@@ -9,6 +9,7 @@
 #define FANN_KERNELS_H
 
 #include "kernel/code.h"
+#include "kernel/dispatch.h"
 #include "kernel/rounded.h"
 #include "kernel/signs.h"
 
@@ -79,8 +80,6 @@ extern const FannKernels fann_neon_kernels;
 
 /* The set in use. */
 extern const FannKernels *fann_kernels;
-
-#define FANN_MAX_KERNEL_SETS 3
 
 /* List the sets that this CPU can run, slowest first, and count them. */
 extern int fann_usable_kernels(const FannKernels *sets[FANN_MAX_KERNEL_SETS]);

@@ -15,6 +15,8 @@
 #include "store/posting.h"
 #include "store/store.h"
 
+/* The store last used stays whatever its size, but for its postings. */
+#define MAX_POSTING_BYTES ((Size) 32 * 1024 * 1024)
 #define MAX_CACHE_BYTES	  ((Size) 64 * 1024 * 1024)
 #define SEARCHES_PER_TRIM 16
 
@@ -59,6 +61,17 @@ cache_is_too_big(void)
 	return MemoryContextMemAllocated(cache_context, true) > MAX_CACHE_BYTES;
 }
 
+static void
+limit_postings(const FannStore *store)
+{
+	Size total = 0;
+
+	for (int i = 0; i < store->nsegments; i++)
+		total += fann_cached_posting_bytes(store->segments[i]);
+	for (int i = 0; total > MAX_POSTING_BYTES && i < store->nsegments; i++)
+		fann_forget_postings(store->segments[i]);
+}
+
 /* Call before a search opens its stores; it may free any opened earlier. */
 void
 fann_cache_trim(void)
@@ -79,20 +92,14 @@ fann_cache_trim(void)
 		}
 	}
 
+	if (dlist_is_empty(&stores))
+		return;
+	limit_postings(&dlist_head_element(CachedStore, node, &stores)->store);
 	if (++searches % SEARCHES_PER_TRIM != 0)
 		return;
-	while (!dlist_is_empty(&stores) && cache_is_too_big())
-	{
-		CachedStore *oldest = dlist_tail_element(CachedStore, node, &stores);
-
-		if (!dlist_has_prev(&stores, &oldest->node))
-		{
-			for (int i = 0; i < oldest->store.nsegments; i++)
-				fann_limit_postings(oldest->store.segments[i]);
-			break;
-		}
-		evict(oldest);
-	}
+	while (dlist_has_next(&stores, dlist_head_node(&stores)) &&
+		   cache_is_too_big())
+		evict(dlist_tail_element(CachedStore, node, &stores));
 }
 
 static CachedStore *

@@ -15,8 +15,6 @@
 #include "store/fences.h"
 #include "store/posting.h"
 
-#define MAX_POSTING_BYTES ((Size) 32 * 1024 * 1024)
-
 typedef struct CachedPosting
 {
 	FannDictionaryItem item;  /* its count is 0 if no row has the term */
@@ -251,17 +249,26 @@ fann_posting_cells(FannSegment *segment, FannTerm term)
 	return cached->cells;
 }
 
-/* Forget the postings if they have grown large.  Only searches can restart. */
+Size
+fann_cached_posting_bytes(const FannSegment *segment)
+{
+	return segment->posting_context ?
+			   MemoryContextMemAllocated(segment->posting_context, false) :
+			   0;
+}
+
+void
+fann_forget_postings(FannSegment *segment)
+{
+	segment->postings = NULL;
+	if (segment->posting_context)
+		MemoryContextReset(segment->posting_context);
+}
+
+/* For maintenance: forget them if they have grown large. */
 void
 fann_limit_postings(FannSegment *segment)
 {
-	size_t limit =
-		segment->file->restartable ? MAX_POSTING_BYTES : fann_planned_share(3);
-
-	if (segment->posting_context &&
-		MemoryContextMemAllocated(segment->posting_context, false) > limit)
-	{
-		segment->postings = NULL;
-		MemoryContextReset(segment->posting_context);
-	}
+	if (fann_cached_posting_bytes(segment) > fann_planned_share(3))
+		fann_forget_postings(segment);
 }

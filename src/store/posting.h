@@ -49,11 +49,14 @@ extern void fann_out_of_memory(void) __attribute__((noreturn));
 extern FannRowSet fann_read_posting(const FannSegment		 *segment,
 									const FannDictionaryItem *item);
 
-/* These are cached, until fann_limit_postings(). */
+/* These are cached, until they are forgotten. */
 extern FannDictionaryItem fann_look_up_term(FannSegment *segment,
 											FannTerm	 term);
 extern const uint64 *fann_posting_cells(FannSegment *segment, FannTerm term);
 extern FannRowSet fann_posting(FannSegment *segment, FannTerm term);
+
+extern Size fann_cached_posting_bytes(const FannSegment *segment);
+extern void fann_forget_postings(FannSegment *segment);
 extern void fann_limit_postings(FannSegment *segment);
 
 #endif
