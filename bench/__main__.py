@@ -23,7 +23,7 @@ from bench.report.pages import (
     write_engine_page,
     write_pages,
 )
-from bench.runner import run_set
+from bench.runner import SetResult, run_set
 from bench.systems.database import open_database
 from bench.systems.system import Options
 
@@ -68,10 +68,15 @@ def _prepare(dataset: Dataset, args: Namespace) -> tuple[list[Truth], Options]:
 
 
 def _compare_systems(args: Namespace, command: str) -> None:
-    results = []
+    results: list[SetResult] = []
     for dataset in _datasets(args):
         truths, options = _prepare(dataset, args)
-        results.append(run_set(truths, args.systems, options, core=args.core, rounds=args.rounds))
+        sessions = not results and bool(args.details or args.output)
+        results.append(
+            run_set(
+                truths, args.systems, options, core=args.core, rounds=args.rounds, sessions=sessions
+            )
+        )
         print(describe(results[-1], details=args.details), flush=True)
     print(summarise(results), end="")
     if args.output:

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from bench.data.model import Dataset, Integers, Predicate
 from bench.data.truth import Truth
 from bench.measure import Build, Measurement, pinned, race
+from bench.sessions import Figure, measure_sessions
 from bench.systems.database import Database, open_database
 from bench.systems.fannroute import Fannroute
 from bench.systems.libraries import Faiss, Hnswlib
@@ -66,22 +67,36 @@ class SetResult:
     server: str
     builds: list[Build]
     workloads: list[WorkloadResult]
+    sessions: list[Figure]
 
 
 def run_set(
-    truths: Sequence[Truth], names: Sequence[str], options: Options, *, core: int, rounds: int
+    truths: Sequence[Truth],
+    names: Sequence[str],
+    options: Options,
+    *,
+    core: int,
+    rounds: int,
+    sessions: bool,
 ) -> SetResult:
     """Build and race the named systems on the workloads of one data set."""
     dataset = truths[0].workload.dataset
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
         systems = [make(dataset, options) for name, make in LIBRARIES.items() if name in names]
-        server, backends = "", []
+        server, backends, figures = "", [], []
         if makers := [make for name, make in SQL_SYSTEMS.items() if name in names]:
             database = stack.enter_context(open_database(dataset, fresh=options.fresh))
             server, backends = database.versions(), [database.pid]
             systems += [make(database, options) for make in makers]
             database.warm()
+            if sessions and "fannroute" in names:
+                truth = next(
+                    (each for each in truths if each.workload.predicate == "and"), truths[0]
+                )
+                figures = measure_sessions(
+                    database, truth, options.sample, core=core, rounds=rounds
+                )
         stack.enter_context(pinned(core, *backends))
         workloads = []
         for truth in truths:
@@ -90,4 +105,4 @@ def run_set(
             predicate = truth.workload.predicate
             workloads.append(WorkloadResult(predicate, truth.matches, options.sample, measured))
     builds = list(dict.fromkeys(build for system in systems for build in system.builds))
-    return SetResult(dataset.name, dataset.shape, server, builds, workloads)
+    return SetResult(dataset.name, dataset.shape, server, builds, workloads, figures)

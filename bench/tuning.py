@@ -117,6 +117,8 @@ class Peer:
     system: str
     exact: Search
     settings: Mapping[str, Search]
+    # Tells apart the tunings of peers that differ only in their exact plan.
+    variant: str = ""
 
     def contenders(self, truth: Truth, sample: int, home: Path, *, retune: bool) -> list[Contender]:
         """Return the peer tuned to each target. The choices are cached in `home`; no time is."""
@@ -126,7 +128,9 @@ class Peer:
             progress(f"{workload.dataset.name}, {workload.predicate}: tuning {self.system}")
             return [asdict(switch) for switch in self._tune(truth, sample)]
 
-        key = digest(workload.key, str((self.system, sample, PEER_TARGETS)), *self.settings)
+        key = digest(
+            workload.key, str((self.system + self.variant, sample, PEER_TARGETS)), *self.settings
+        )
         stored = cached_json(home / f"tuning-{key}.json", tune, fresh=retune)
         targets: dict[Switch, float] = {}
         for target, fields in zip(PEER_TARGETS, stored, strict=True):

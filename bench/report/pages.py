@@ -52,7 +52,8 @@ def describe(result: SetResult, *, details: bool, figure: str = "") -> str:
 
 def summarise(results: Sequence[SetResult]) -> str:
     """Return the comparison over all data sets."""
-    return join_blocks("# Benchmark results", SUMMARY_NOTE, tables.summary(results))
+    sessions = _section(f"Other ways to query {results[0].name}", tables.sessions(results[0]))
+    return join_blocks("# Benchmark results", SUMMARY_NOTE, tables.summary(results), sessions)
 
 
 def describe_engines(result: Comparison) -> str:

@@ -120,3 +120,13 @@ def builds(indexes: Sequence[Build]) -> str:
         for build in indexes
     ]
     return table(["index", "build CPU s", "MB"], rows, 1)
+
+
+def sessions(result: SetResult) -> str:
+    """What fannroute costs outside a warm connection's prepared statements."""
+    decimals = {"µs": 0, "ms": 1, "times": 2}
+    rows = [
+        [each.what, f"{each.value:,.{decimals[each.unit]}f} {each.unit}"]
+        for each in result.sessions
+    ]
+    return table(["", "measured"], rows, 1) if rows else ""

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -79,9 +80,9 @@ class Database:
         """Create an index on `items`, and measure what that cost."""
         progress(f"{self.dataset.name}: building {label}")
         self.execute(f"RESET ALL; DROP INDEX IF EXISTS {name}")
-        before = self._cpu_seconds()
+        before = self.backend_seconds()
         self.execute(f"CREATE INDEX {name} ON items USING {definition}")
-        spent = self._cpu_seconds() - before
+        spent = self.backend_seconds() - before
         return Build(label, spent, self.value(f"SELECT pg_relation_size('{name}')"))
 
     def build_once(self, label: str, name: str, definition: str) -> Build:
@@ -122,10 +123,14 @@ class Database:
         self.execute("VACUUM ANALYZE items")
         return int(self.value("SELECT pg_table_size('items')"))
 
-    def _cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        user, system = map(int, fields[11:13])
-        return (user + system) / os.sysconf("SC_CLK_TCK")
+    def backend_seconds(self) -> float:
+        """Return the CPU time that the backend has used."""
+        # The clock that Linux's clock_getcpuclockid() would name.
+        return time.clock_gettime(~self.pid << 3 | 2)
+
+    def cpu_seconds(self) -> float:
+        """Return that of the client and its backend, which other work hardly disturbs."""
+        return time.process_time() + self.backend_seconds()
 
 
 def _settings(dataset: Dataset) -> Settings:

@@ -7,6 +7,8 @@ from bench.systems.database import Database
 from bench.systems.system import Options
 from bench.tuning import HEADLINE_TARGET
 
+OUR_SCAN = "Custom Scan (FannRoute)"
+
 
 class Fannroute:
     """The plain query, at each recall target."""
@@ -35,7 +37,7 @@ class Fannroute:
                 "fannroute" if routed else f"fannroute: {engine}",
                 target,
                 "",
-                Statement(client, client.select(), settings, "Custom Scan (FannRoute)"),
+                Statement(client, client.select(), settings, OUR_SCAN),
                 len(truth.workload),
                 headline=routed and target == HEADLINE_TARGET,
             )

@@ -1,4 +1,6 @@
-"""pgvector, with an HNSW index on the vectors and a GIN index on the labels."""
+"""pgvector, with an HNSW index on the vectors and GIN and B-tree indexes on the labels."""
+
+from time import perf_counter
 
 from bench.data.truth import Truth
 from bench.measure import Contender, Search
@@ -28,6 +30,14 @@ def exact_search(client: Client) -> Search:
     return Statement(client, client.select(), gin_only, "items_gin")
 
 
+def _btree_search(client: Client) -> Search:
+    """Return the scan of `items_btree`, which finds equal arrays without visiting their supersets."""
+    btree_only = {**WITHOUT_FANNROUTE, "enable_bitmapscan": "off", "enable_seqscan": "off"}
+    return Statement(
+        client, client.select(order=f"({client.distance}) + 0"), btree_only, "items_btree"
+    )
+
+
 def hnsw_searches(client: Client) -> dict[str, Search]:
     """Return the iterative scan of `items_hnsw` at each setting worth trying."""
     k, distance = client.workload.k, client.distance
@@ -54,18 +64,26 @@ class _Indexed:
         hnsw = f"hnsw (embedding {database.operator_class})"
         self.builds = [
             database.build_once("pgvector GIN", "items_gin", "gin (labels)"),
+            database.build_once("pgvector B-tree", "items_btree", "btree (labels)"),
             database.build_once("pgvector HNSW", "items_hnsw", hnsw),
         ]
 
 
 class PgvectorBest(_Indexed):
-    """GIN + sort, or iterative HNSW, by a match count that it is told for free."""
+    """GIN or B-tree + sort, or iterative HNSW, by a match count that it is told for free."""
 
     def contenders(self, truth: Truth) -> list[Contender]:
         client = Client(self.database, truth.workload)
-        return Peer("pgvector", exact_search(client), hnsw_searches(client)).contenders(
+        if truth.workload.predicate == "equality":
+            peer = Peer("pgvector", _btree_search(client), hnsw_searches(client), "B-tree")
+        else:
+            peer = Peer("pgvector", exact_search(client), hnsw_searches(client))
+        client.clock = self.database.cpu_seconds
+        tuned = peer.contenders(
             truth, self.options.sample, self.database.home, retune=self.options.retune
         )
+        client.clock = perf_counter
+        return tuned
 
 
 class PgvectorDefault(_Indexed):

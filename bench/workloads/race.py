@@ -67,13 +67,6 @@ class _FilterClient(Client):
         return ", ".join(sql.quote(Jsonb(x) if isinstance(x, dict) else x) for x in values)
 
 
-def _cpu_clock(database: Database) -> Callable[[], float]:
-    """The CPU time of the client and its backend, which other work hardly disturbs."""
-    # As Linux's clock_getcpuclockid() makes it.
-    backend = ~database.pid << 3 | 2
-    return lambda: time.process_time() + time.clock_gettime(backend)
-
-
 def _scan_of_items(statement: Statement) -> str:
     found = re.search(r"(FannRoute|Seq|Bitmap|Index)\b.* on items\b", statement.plan())
     assert found
@@ -109,7 +102,7 @@ def run_workload(
     truth = load_truth(filters.workload(table, recipe.k))
     client = _FilterClient(database, truth.workload, filters)
 
-    client.clock = _cpu_clock(database)
+    client.clock = database.cpu_seconds
     exact = _best_exact(client, retune=retune)
     tuned = Peer("pgvector", exact, hnsw_searches(client)).contenders(
         truth, QUERIES, database.home, retune=retune
