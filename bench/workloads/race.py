@@ -23,7 +23,7 @@ from bench.workloads.table import Table
 
 TYPES = {int: "int4", str: "text", date: "date", dict: "jsonb"}
 # The planner's own choice, and those that it might wrongly pass over.
-EXACT_PLANS = (
+EXACT_PLANS: tuple[dict[str, str], ...] = (
     {},
     {"enable_seqscan": "off", "enable_indexscan": "off"},
     {"enable_seqscan": "off", "enable_bitmapscan": "off", "enable_hashjoin": "off"},
@@ -38,7 +38,8 @@ class Result:
     """One workload's measurements."""
 
     name: str
-    condition: str
+    # The FROM and WHERE clauses.
+    rows: str
     truth: Truth
     ours: Measurement
     # With plan_cache_mode at its default, under which the server may plan every execution.
@@ -122,4 +123,5 @@ def run_workload(
     ]
     ours, ours_replanned, peer = race(contenders, truth, rounds)
     plans = _scan_of_items(generic), _scan_of_items(exact)
-    return Result(name, filters.condition, truth, ours, ours_replanned, peer, *plans)
+    rows = f"{filters.source} WHERE {filters.condition}"
+    return Result(name, rows, truth, ours, ours_replanned, peer, *plans)

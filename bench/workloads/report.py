@@ -1,5 +1,6 @@
 """The results, as a page of the manual."""
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,26 +11,28 @@ from bench.report.tables import builds, table
 from bench.tuning import HEADLINE_TARGET
 from bench.workloads.queries import RANGE_WEEKS, RECIPES
 from bench.workloads.race import Result
-from bench.workloads.table import REGIONS, TENANTS
+from bench.workloads.table import REGIONS, TENANTS, WEEKS
 
-SPEED_NOTE = f"""\
-Mean time per query at the default recall target, {HEADLINE_TARGET}. `x` is fannroute's QPS as a \
-multiple of
-pgvector's, and `!` marks a missed goal or target. Both use generic plans. `auto µs` is fannroute with
-`plan_cache_mode` at its default, under which PostgreSQL may plan each execution anew."""
-PLANS_NOTE = """\
-fannroute's plan is the planner's choice, with all the indexes present. pgvector is told each query's
-number of matches. Up to a threshold it sorts the rows of the fastest exact scan, and above it uses
-iterative HNSW, tuned as in the [other benchmarks](../benchmarks.md#method). `short` counts the answers
-with too few rows."""
-DATA_NOTE = f"""\
-The embeddings, `category` and `meta` (the category and all hypernyms) are WordNet's. `tenant`,
-`published` and the table `tenants` are generated, independently of the vectors: {TENANTS:,} tenants \
-with
-Zipf sizes in {REGIONS} regions, and dates uniform over ten years. A query asks for the tenant, the \
-category,
-or one to three labels of a random row. Date ranges span {min(RANGE_WEEKS)} to {max(RANGE_WEEKS)} \
-weeks."""
+SPEED_NOTE = f"""
+    Mean time per query at the default recall target, {HEADLINE_TARGET}. `x` is fannroute's QPS as a
+    multiple of pgvector's, and `!` marks a missed goal or target. Both use generic plans. `auto µs`
+    is fannroute with `plan_cache_mode` at its default, under which PostgreSQL may plan each
+    execution anew."""
+PLANS_NOTE = """
+    fannroute's plan is the planner's choice, with all the indexes present. pgvector is told each
+    query's number of matches. Up to a threshold it sorts the rows of the fastest exact scan, and
+    above it uses iterative HNSW, tuned as in the [method](../benchmarks.md#method). `short` counts
+    the answers with too few rows."""
+DATA_NOTE = f"""
+    The embeddings, `category` and `meta` (the category and all hypernyms) are WordNet's. `id`,
+    `tenant`, `published` and the table `tenants` are generated, independently of the vectors:
+    {TENANTS:,} tenants with Zipf sizes in {REGIONS} regions, and dates uniform over {WEEKS} weeks.
+    A query asks for the tenant, the category, or one to three labels of a random row. Date ranges
+    span {min(RANGE_WEEKS)} to {max(RANGE_WEEKS)} weeks."""
+
+
+def _paragraph(text: str) -> str:
+    return textwrap.fill(" ".join(text.split()), 100)
 
 
 def _marked(value: float, least: float, digits: int) -> str:
@@ -40,8 +43,7 @@ def _microseconds(measurement: Measurement) -> str:
     return f"{1e6 * measurement.seconds.mean():,.0f}"
 
 
-def speeds(results: Sequence[Result]) -> str:
-    """A row per workload."""
+def _speeds(results: Sequence[Result]) -> str:
     rows = [
         [
             each.name,
@@ -62,13 +64,13 @@ def _queries(results: Sequence[Result]) -> str:
     rows = [
         [
             each.name,
-            f"`{each.condition}`",
+            f"`{each.rows}`",
             f"{each.truth.workload.k:,}",
             *(f"{count:,.0f}" for count in np.quantile(each.truth.matches, [0, 0.5, 1])),
         ]
         for each in results
     ]
-    return table(["workload", "condition", "k", "fewest matches", "median", "most"], rows, 2)
+    return table(["workload", "rows", "k", "fewest matches", "median", "most"], rows, 2)
 
 
 def _plans(results: Sequence[Result]) -> str:
@@ -84,20 +86,19 @@ def _plans(results: Sequence[Result]) -> str:
 
 
 def page(results: Sequence[Result], indexes: Sequence[Build], provenance: str) -> str:
-    """Everything."""
+    """Return the whole page, which ends with `provenance`."""
     workload = results[0].truth.workload
     return join_blocks(
         f"# Application workloads (WordNet, {workload.dataset.shape})",
-        SPEED_NOTE,
-        speeds(results),
+        _paragraph(SPEED_NOTE),
+        _speeds(results),
         "## Queries",
-        f"Each workload has {len(workload)} queries of this form; `join` reads `items JOIN tenants"
-        " USING (tenant)`.",
-        "```text\nSELECT id FROM items WHERE <condition> ORDER BY embedding <=> $1 LIMIT <k>\n```",
+        f"Each workload has {len(workload)} queries of this form.",
+        "```text\nSELECT id FROM <rows> ORDER BY embedding <=> $1 LIMIT <k>\n```",
         _queries(results),
-        DATA_NOTE,
+        _paragraph(DATA_NOTE),
         "## Plans",
-        PLANS_NOTE,
+        _paragraph(PLANS_NOTE),
         _plans(results),
         "## Indexes",
         builds(indexes),

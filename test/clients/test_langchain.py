@@ -60,8 +60,7 @@ def searcher(store: VectorStore, case: Case) -> Search:
 def collection(server: Server) -> Iterator[PGVector]:
     engine = create_engine(server.url("psycopg"))
     ours, other = (
-        PGVector(MODEL, connection=engine, collection_name=name)
-        for name in ("ours", "other")
+        PGVector(MODEL, connection=engine, collection_name=name) for name in ("ours", "other")
     )
     add(ours, COLLECTION)
     add(other, [d for d in DOCUMENTS if d.tenant == 0])

@@ -32,7 +32,9 @@ CASES = {
     "ne": Case(where(("lang", "!=", "en")), lambda d: d.lang != "en", narrows=False),
     "nin": Case(where(("lang", "nin", ["en"])), lambda d: d.lang != "en", narrows=False),
     "text match": Case(where(("lang", "text_match", "r")), lambda d: d.lang == "fr", narrows=False),
-    "is empty": Case(where(("pages", "is_empty", None)), lambda d: d.kind != "report", narrows=False),
+    "is empty": Case(
+        where(("pages", "is_empty", None)), lambda d: d.kind != "report", narrows=False
+    ),
 }
 
 

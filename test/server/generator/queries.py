@@ -89,7 +89,7 @@ class QueryMaker:
         schema, chance = self.schema, self.chance
         point = chance.choice(schema.points)
         operand = "point" if lateral else slot(point, schema.vector_type)
-        if point is None and not lateral and self.query.routable:
+        if point is None and not lateral:
             self.query.routable = None
         if chance.random() < 0.1:
             operand = f"(SELECT {operand})"

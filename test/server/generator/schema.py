@@ -120,9 +120,10 @@ class Schema:
     def _create_index(self) -> None:
         operators = f"{self.vector_type.partition('(')[0]}_{self.metric}_ops"
         keys = ", ".join(c.key for c in self.chance.sample(self.indexed, len(self.indexed)))
+        where = f"WHERE {PARTIAL}" if self.layout == "partial" else ""
         engines = ",".join(dict.fromkeys(["ivf", self.engine]))
         self._execute(f"""CREATE INDEX ON items USING fannroute ({self.vector} {operators}, {keys})
-            WITH (engines = '{engines}') {f"WHERE {PARTIAL}" if self.layout == "partial" else ""}""")
+            WITH (engines = '{engines}') {where}""")
         if self.chance.random() < 0.3:
             # A rival whose answers are short.
             self._execute(f"CREATE INDEX ON items USING ivfflat ({self.vector} {operators})")
