@@ -44,10 +44,9 @@ typedef struct Probe
 	FannCells		 cells;
 
 	/* Among them, these have every match. */
-	Source	   *sources;
-	int			nsources;
-	FannRowSet *unlisted;
-	int			nunlisted;
+	Source	  *sources;
+	int		   nsources;
+	FannRowSet unlisted;
 
 	bool	only_matches; /* and no other row */
 	uint64 *taken;		  /* NULL if no row is in two of them */
@@ -88,6 +87,8 @@ static void
 use_terms(Probe *probe, List *terms)
 {
 	FannSearch *search = probe->search;
+	FannRowSet *unlisted = palloc_array(FannRowSet, list_length(terms));
+	int			nunlisted = 0;
 
 	foreach_ptr(FannTerm, term, terms)
 	{
@@ -100,9 +101,10 @@ use_terms(Probe *probe, List *terms)
 			add_source(probe, list);
 		}
 		else
-			probe->unlisted[probe->nunlisted++] =
-				fann_posting(search->segment, *term);
+			unlisted[nunlisted++] = fann_posting(search->segment, *term);
 	}
+	probe->unlisted =
+		fann_rowset_unite(search->matches.universe, unlisted, nunlisted);
 	probe->only_matches =
 		search->segment->dead == NULL && is_union_of(search->join, terms);
 	if (list_length(terms) > 1)
@@ -137,11 +139,10 @@ choose_sources(Probe *probe)
 					  CODE_COST * probe->cells.count / ncells;
 
 	probe->sources = palloc_array(Source, list_length(cover.terms) + 1);
-	probe->unlisted = palloc_array(FannRowSet, list_length(cover.terms) + 1);
 	if ((double) nmatches * CODE_COST <= Min(cover.cost, all_cost) + refining)
 	{
 		fann_expect_cells(search, ncells);
-		probe->unlisted[probe->nunlisted++] = search->matches;
+		probe->unlisted = search->matches;
 		probe->only_matches = !search->deferred;
 		return;
 	}
@@ -178,9 +179,9 @@ take_row(uint32 row, void *arg)
 	return true;
 }
 
-/* Offer the matches among a set's rows in some cells. */
+/* Offer the matches among the unlisted rows of some cells. */
 static void
-offer_unlisted(Probe *probe, const FannRowSet *set, const uint64 *cells)
+offer_unlisted(Probe *probe, const uint64 *cells)
 {
 	const uint32 *starts = probe->search->segment->cell_starts;
 	uint32		  ncells = probe->search->segment->trailer.ncells;
@@ -192,8 +193,9 @@ offer_unlisted(Probe *probe, const FannRowSet *set, const uint64 *cells)
 	{
 		for (uint32 from = starts[cell]; from < starts[cell + 1];)
 		{
-			uint32 end = kept + fann_rowset_read(set, &from, starts[cell + 1],
-												 rows + kept, ROWS_PER_BATCH);
+			uint32 end = kept + fann_rowset_read(&probe->unlisted, &from,
+												 starts[cell + 1], rows + kept,
+												 ROWS_PER_BATCH);
 
 			for (uint32 i = kept; i < end; i++)
 			{
@@ -284,8 +286,8 @@ scan_cells(Probe *probe, FannCellRank rank)
 		queue_blocks(probe, &probe->sources[i], cells);
 	if (probe->prospector)
 		fann_scan_queue(probe->prospector);
-	for (int i = 0; i < probe->nunlisted; i++)
-		offer_unlisted(probe, &probe->unlisted[i], cells);
+	if (probe->unlisted.count > 0)
+		offer_unlisted(probe, cells);
 }
 
 static void
