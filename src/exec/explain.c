@@ -192,9 +192,11 @@ explain_execution(const FannScanState *state, ExplainState *es)
 							   es);
 		ExplainPropertyInteger("8-bit Codes Scored", NULL, stats->work.codes,
 							   es);
-		ExplainPropertyInteger("Heap Fetches", NULL, state->recheck.nfetched, es);
+		ExplainPropertyInteger("Heap Fetches", NULL, state->recheck.nfetched,
+							   es);
 		if (state->recheck.nsequential > 0 || es->format != EXPLAIN_FORMAT_TEXT)
-			ExplainPropertyInteger("Rows Read Sequentially", NULL, state->recheck.nsequential, es);
+			ExplainPropertyInteger("Rows Read Sequentially", NULL,
+								   state->recheck.nsequential, es);
 		ExplainPropertyBool(
 			"Matches Exhausted",
 			state->ranking && fann_ranking_is_exhausted(state->ranking), es);
@@ -230,8 +232,12 @@ fann_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	explain_route(state, &source->route, es);
 	if (source->rule)
 		explain_rule(source, es);
+	/* A scan that only auto_explain looks at did not know to count. */
 	if (!state->spec.hide_counts)
-		ExplainPropertyInteger("Matching Rows", NULL, source->matches, es);
+		ExplainPropertyInteger(state->finder.explains ?
+								   "Matching Rows" :
+								   "Estimated Matching Rows",
+							   NULL, source->matches, es);
 	if (es->analyze)
 		explain_execution(state, es);
 	if (!es->verbose || !state->finder.explains)
