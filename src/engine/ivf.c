@@ -352,8 +352,8 @@ static const FannOption ivf_options[] = {
 	 8, 0, 100},
 };
 
-static const int ivf_efforts[] = {
-	2, 10, 18, 26, 34, 42, 50, 58, 68, 80, 100, 135, FANN_FULL_REACH};
+static const int ivf_efforts[] = {2,  10, 18, 26,  34,	42,	 50,
+								  58, 68, 80, 100, 135, 165, FANN_FULL_REACH};
 
 const FannEngine fann_ivf_engine = {
 	.id = FANN_IVF,

@@ -2,7 +2,7 @@
  * nhq.c
  *	  Walk one graph, under a distance that fuses vectors and labels.
  *
- * This is NHQ (Wang et al., 2022).  Rows with like labels count as nearer, so
+ * This is NHQ (Wang et al., 2023).  Rows with like labels count as nearer, so
  * they link to each other, and a walk pays a penalty for each label by which a
  * row misses the filter, so it drifts towards the matches.  The graph is as
  * small as postfilter's, and suits equality and AND among few labels.

@@ -10,10 +10,18 @@
 /* From this effort on, every cell is probed. */
 #define FANN_FULL_REACH 200
 
+/* From this one, the reach runs away towards that.  Few dimensions need it. */
+#define FANN_LONG_REACH 135
+
 static inline float
 fann_reach(int effort)
 {
-	return effort >= FANN_FULL_REACH ? INFINITY : (float) effort / 100;
+	if (effort >= FANN_FULL_REACH)
+		return INFINITY;
+	if (effort > FANN_LONG_REACH)
+		return FANN_LONG_REACH / 100.0f * (FANN_FULL_REACH - FANN_LONG_REACH) /
+			   (float) (FANN_FULL_REACH - effort);
+	return (float) effort / 100;
 }
 
 /* The efforts worth calibrating. */
