@@ -18,6 +18,11 @@
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
+#define HT_PREFIX		hits
+#define HT_ELEMENT_TYPE FannHit
+#define HT_BEFORE(a, b) ((a) < (b))
+#include "engine/heap_template.h"
+
 #define INITIAL_CAPACITY 256
 
 static FannHitHeap
@@ -37,27 +42,13 @@ heap_push(FannHitHeap *heap, FannHit hit)
 		heap->capacity *= 2;
 		heap->hits = repalloc_array(heap->hits, FannHit, heap->capacity);
 	}
-	for (; position > 0 && heap->hits[(position - 1) / 2] > hit;
-		 position = (position - 1) / 2)
-		heap->hits[position] = heap->hits[(position - 1) / 2];
-	heap->hits[position] = hit;
+	hits_sift_up(heap->hits, position, hit);
 }
 
 static inline void
 heap_replace_first(FannHitHeap *heap, FannHit hit)
 {
-	FannHit *hits = heap->hits;
-	uint32	 position = 0;
-
-	for (uint32 child; (child = 2 * position + 1) < heap->count;
-		 position = child)
-	{
-		child += hits[Min(child + 1, heap->count - 1)] < hits[child];
-		if (hits[child] >= hit)
-			break;
-		hits[position] = hits[child];
-	}
-	hits[position] = hit;
+	hits_sift_down(heap->hits, heap->count, 0, hit);
 }
 
 static inline FannHit

@@ -45,6 +45,11 @@ compare_candidates(const FannCandidate *a, const FannCandidate *b)
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
+#define HT_PREFIX		largest
+#define HT_ELEMENT_TYPE float
+#define HT_BEFORE(a, b) ((a) > (b))
+#include "engine/heap_template.h"
+
 #define INITIAL_CAPACITY 64
 
 FannSmallest
@@ -54,35 +59,20 @@ fann_smallest(uint32 k)
 	return (FannSmallest) {k, 0, INFINITY, palloc_array(float, k)};
 }
 
-static inline void
-sift_down(FannSmallest *smallest, uint32 position, float value)
-{
-	float *values = smallest->values;
-
-	for (uint32 child; (child = 2 * position + 1) < smallest->k;
-		 position = child)
-	{
-		child += child + 1 < smallest->k && values[child + 1] > values[child];
-		if (values[child] <= value)
-			break;
-		values[position] = values[child];
-	}
-	values[position] = value;
-}
-
 /* The value must be below the limit. */
 void
 fann_smallest_insert(FannSmallest *smallest, float value)
 {
 	if (smallest->count == smallest->k)
-		sift_down(smallest, 0, value);
+		largest_sift_down(smallest->values, smallest->k, 0, value);
 	else
 	{
 		smallest->values[smallest->count++] = value;
 		if (smallest->count < smallest->k)
 			return;
 		for (uint32 position = smallest->k / 2; position-- > 0;)
-			sift_down(smallest, position, smallest->values[position]);
+			largest_sift_down(smallest->values, smallest->k, position,
+							  smallest->values[position]);
 	}
 	smallest->limit = smallest->values[0];
 }

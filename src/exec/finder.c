@@ -20,7 +20,7 @@
 #include "store/store.h"
 
 /* The planner's pass rate is a guess, so act on only so much of it. */
-#define MAX_FIRST_WIDENING 32
+#define MAX_FIRST_WIDENING 5
 
 void (*fann_scan_observer)(const FannSource *source);
 

@@ -8,96 +8,116 @@
  */
 #include "postgres.h"
 
+#include <float.h>
+
 #include "access/heapam.h"
-#include "common/hashfn.h"
 
 #include "exec/heap.h"
 #include "store/hint.h"
 #include "store/page.h"
 
-#define NHINTS (1 << 18)
-
-/* The head of a row is enough to set the CPU's own prefetcher going. */
-#define MAX_PREFETCH_BYTES 512
+#define TUPLE_HEAD_BYTES 128
 
 /* The share of invisible rows is a moving average over this many fetches. */
 #define FETCHES_REMEMBERED 256
-#define NSHARES			   64
+#define NMEMOS			   64
 
-/* Tables that collide here merely get each other's guess. */
-static float *
-invisible_share(Relation heap)
+/* What this backend has learned of a table. */
+typedef struct Memo
 {
-	static float shares[NSHARES];
+	RelFileLocator locator;
+	BlockNumber	   nblocks;
+	float		   invisible_share;
+} Memo;
 
-	return &shares[murmurhash32(RelationGetRelid(heap)) % NSHARES];
+static inline Memo *
+memo_for(Relation heap)
+{
+	static Memo memos[NMEMOS];
+	Memo	   *memo = &memos[heap->rd_locator.relNumber % NMEMOS];
+
+	if (!RelFileLocatorEquals(memo->locator, heap->rd_locator))
+		*memo = (Memo) {heap->rd_locator};
+	return memo;
 }
 
 /* Of this backend's recent candidates from the table. */
 double
 fann_invisible_share(Relation heap)
 {
-	return *invisible_share(heap);
+	return memo_for(heap)->invisible_share;
 }
 
-static Buffer *
+/* A TID from a damaged page must not get to extend the heap. */
+static inline bool
+is_within(Relation heap, const ItemPointerData *tid)
+{
+	Memo	   *memo = memo_for(heap);
+	BlockNumber block = ItemPointerGetBlockNumberNoCheck(tid);
+
+	if (block >= memo->nblocks)
+		memo->nblocks = RelationGetNumberOfBlocks(heap);
+	return block < memo->nblocks && ItemPointerIsValid(tid);
+}
+
+static inline Buffer *
 hint_for(Relation heap, BlockNumber block)
 {
-	static Buffer hints[NHINTS];
-
-	return &hints[(murmurhash32(heap->rd_locator.relNumber) + block) % NHINTS];
+	return fann_hint(~(uint64) heap->rd_locator.relNumber, block);
 }
 
-static inline Buffer
-candidate_hint(Relation heap, const FannCandidate *candidate)
+static inline void
+prefetch_item(Buffer hint, OffsetNumber offset)
 {
-	return *hint_for(heap, ItemPointerGetBlockNumberNoCheck(&candidate->tid));
+	fann_prefetch_hinted(
+		hint, SizeOfPageHeaderData + (offset - 1) * sizeof(ItemIdData),
+		sizeof(ItemIdData));
 }
 
-/* Ask the CPU for the candidates' line pointers, and then for their rows. */
+static inline void
+prefetch_tuple(Buffer hint, OffsetNumber offset, size_t max_bytes)
+{
+	ItemIdData item;
+
+	if (hint <= InvalidBuffer || offset < FirstOffsetNumber ||
+		offset > MaxHeapTuplesPerPage)
+		return;
+	/* Unpinned, this may be any bytes, which only prefetch in vain. */
+	item = *PageGetItemId(BufferGetPage(hint), offset);
+	fann_prefetch_hinted(hint, item.lp_off, Min(item.lp_len, max_bytes));
+}
+
 void
-fann_prefetch_heap(Relation heap, const FannCandidate *candidates, uint32 count)
+fann_prefetch_heap(Relation heap, const ItemPointerData *tid,
+				   FannPrefetchStep step)
 {
-	for (uint32 i = 0; i < count; i++)
-		fann_prefetch_hinted(candidate_hint(heap, &candidates[i]),
-							 SizeOfPageHeaderData +
-								 (candidates[i].tid.ip_posid - 1) *
-									 sizeof(ItemIdData),
-							 sizeof(ItemIdData));
-	for (uint32 i = 0; i < count; i++)
-	{
-		Buffer		 hint = candidate_hint(heap, &candidates[i]);
-		OffsetNumber offset = candidates[i].tid.ip_posid;
-		ItemIdData	 item;
+	BlockNumber block = ItemPointerGetBlockNumberNoCheck(tid);
+	Buffer	   *hint = hint_for(heap, block);
 
-		if (hint == InvalidBuffer || offset < FirstOffsetNumber ||
-			offset > MaxHeapTuplesPerPage)
-			continue;
-		/* Unpinned, this may be any bytes, which only prefetch in vain. */
-		item = *PageGetItemId(BufferGetPage(hint), offset);
-		fann_prefetch_hinted(hint, item.lp_off,
-							 Min(item.lp_len, MAX_PREFETCH_BYTES));
+	if (step == FANN_PREFETCH_ITEM)
+		prefetch_item(*hint, tid->ip_posid);
+	else if (step != FANN_PREFETCH_PAGE)
+		prefetch_tuple(*hint, tid->ip_posid,
+					   step == FANN_PREFETCH_HEAD ? TUPLE_HEAD_BYTES : BLCKSZ);
+	else if (!fann_hint_is_good(heap, block, *hint) &&
+			 effective_io_concurrency > 0 && is_within(heap, tid))
+	{
+		/* If the page is in memory after all, pinning will not look again. */
+		*hint = PrefetchBuffer(heap, MAIN_FORKNUM, block).recent_buffer;
+		prefetch_item(*hint, tid->ip_posid);
 	}
 }
 
-/*
- * A TID from a damaged page must not get to extend the heap.  The heap's size
- * is remembered, to save a system call.
- */
-static void
-check_tid(Relation heap, Relation index, const ItemPointerData *tid)
+/* Ask the CPU for the first bytes of every row on the page of the slot's. */
+void
+fann_prefetch_neighbours(TupleTableSlot *slot)
 {
-	static RelFileLocator measured;
-	static BlockNumber	  nblocks;
-	BlockNumber			  block = ItemPointerGetBlockNumberNoCheck(tid);
+	Page page = BufferGetPage(((BufferHeapTupleTableSlot *) slot)->buffer);
+	OffsetNumber last = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
 
-	if (block >= nblocks || !RelFileLocatorEquals(measured, heap->rd_locator))
-	{
-		nblocks = RelationGetNumberOfBlocks(heap);
-		measured = heap->rd_locator;
-	}
-	if (block >= nblocks || !ItemPointerIsValid(tid))
-		fann_corrupted(index, "A row points outside the table.");
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+		__builtin_prefetch((char *) page + PageGetItemId(page, offset)->lp_off +
+						   SizeofHeapTupleHeader);
 }
 
 static Buffer
@@ -115,36 +135,54 @@ tuple_of(TupleTableSlot *slot)
 	return &((BufferHeapTupleTableSlot *) slot)->base.tupdata;
 }
 
-/* Find the visible version in a HOT chain, and set tid to its own. */
+/*
+ * Find the visible version in a HOT chain, and set tid to its own.  Returns its
+ * pinned buffer, or InvalidBuffer if there is none.
+ */
+Buffer
+fann_pin_visible(Relation heap, Relation index, ItemPointer tid,
+				 Snapshot snapshot, HeapTuple tuple)
+{
+	Buffer buffer;
+	bool   found;
+
+	if (!is_within(heap, tid))
+		fann_corrupted(index, "A row points outside the table.");
+	buffer = pin_row(heap, tid);
+	heap_page_prune_opt(heap, buffer);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	found =
+		heap_hot_search_buffer(tid, heap, buffer, snapshot, tuple, NULL, true);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	if (!found)
+	{
+		ReleaseBuffer(buffer);
+		return InvalidBuffer;
+	}
+	pgstat_count_heap_fetch(index);
+	tuple->t_self = *tid;
+	return buffer;
+}
+
+/* Likewise, into a slot. */
 bool
 fann_fetch_visible(Relation heap, Relation index, ItemPointer tid,
 				   Snapshot snapshot, TupleTableSlot *slot)
 {
+	float *share = &memo_for(heap)->invisible_share;
 	Buffer buffer;
-	bool   found;
-	float *share = invisible_share(heap);
 
 	/* Pruning needs the only pin. */
 	ExecClearTuple(slot);
-	check_tid(heap, index, tid);
-	buffer = pin_row(heap, tid);
-	heap_page_prune_opt(heap, buffer);
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	found = heap_hot_search_buffer(tid, heap, buffer, snapshot, tuple_of(slot),
-								   NULL, true);
-	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	buffer = fann_pin_visible(heap, index, tid, snapshot, tuple_of(slot));
+	pgstat_count_index_tuples(index, 1);
 
 	/* The floor keeps it from decaying into denormals, which are slow. */
-	*share = Max(*share + ((float) !found - *share) / FETCHES_REMEMBERED,
+	*share = Max(*share + ((float) (buffer == InvalidBuffer) - *share) /
+							  FETCHES_REMEMBERED,
 				 FLT_EPSILON);
-	pgstat_count_index_tuples(index, 1);
-	if (!found)
-	{
-		ReleaseBuffer(buffer);
+	if (buffer == InvalidBuffer)
 		return false;
-	}
-	pgstat_count_heap_fetch(index);
-	tuple_of(slot)->t_self = *tid;
 	ExecStorePinnedBufferHeapTuple(tuple_of(slot), slot, buffer);
 	return true;
 }

@@ -24,7 +24,8 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 
 	state->spec = fann_unpack_spec(plan->custom_private);
 	state->has_parameters = !(eflags & EXEC_FLAG_EXPLAIN_GENERIC);
-	state->exprs = ExecInitExprList(list_copy_tail(plan->custom_exprs, FANN_EXPR_QUERY), &node->ss.ps);
+	state->exprs = ExecInitExprList(
+		list_copy_tail(plan->custom_exprs, FANN_EXPR_QUERY), &node->ss.ps);
 	fann_recheck_init(&state->recheck, node, &state->spec);
 	state->scan_context = AllocSetContextCreate(
 		CurrentMemoryContext, "fannroute scan", ALLOCSET_DEFAULT_SIZES);
@@ -38,7 +39,9 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 		FannSource *source = &finder->sources[finder->nsources++];
 
 		source->index = index_open(index->index, lock);
-		source->pass_rate = (double) index->pass_rate / FANN_PASS_RATE_SCALE * Max(state->spec.kept_share, 1) / FANN_PASS_RATE_SCALE;
+		source->pass_rate = (double) index->pass_rate / FANN_PASS_RATE_SCALE *
+							Max(state->spec.kept_share, 1) /
+							FANN_PASS_RATE_SCALE;
 		if (finder->explains)
 			source->candidates = palloc0_object(FannCandidateRoutes);
 	}
@@ -50,11 +53,14 @@ evaluate_demand(const FannScanState *state)
 {
 	const NullableDatum *limit = &state->values[FANN_EXPR_LIMIT];
 	const NullableDatum *offset = &state->values[FANN_EXPR_OFFSET];
-	FannDemand demand = {.offset = offset->isnull ? 0 : DatumGetInt64(offset->value)};
+	FannDemand demand = {.offset =
+							 offset->isnull ? 0 : DatumGetInt64(offset->value)};
 
 	if (limit->isnull || demand.offset < 0 ||
-		pg_add_s64_overflow(DatumGetInt64(limit->value), demand.offset, &demand.bound) ||
-		pg_add_s64_overflow(demand.bound, state->spec.reads_past_limit, &demand.bound) ||
+		pg_add_s64_overflow(DatumGetInt64(limit->value), demand.offset,
+							&demand.bound) ||
+		pg_add_s64_overflow(demand.bound, state->spec.reads_past_limit,
+							&demand.bound) ||
 		demand.bound < 0)
 		demand.bound = FANN_NO_BOUND;
 	return demand;
@@ -79,7 +85,7 @@ bind_query(FannScanState *state)
 		state->query.null_score = -FANN_SCORE_NULL;
 	fann_apply_thresholds(&state->query, &state->spec, state->values);
 	state->finder.query = &state->query;
-	state->recheck.query = *query;
+	fann_recheck_start(&state->recheck, *query);
 }
 
 /* Evaluate the parameters, and give each source its filter. */
@@ -90,9 +96,9 @@ fann_bind_values(FannScanState *state, bool with_query)
 
 	state->values = palloc0_array(NullableDatum, count);
 	for (int i = with_query ? FANN_EXPR_QUERY : FANN_EXPR_LIMIT; i < count; i++)
-		state->values[i].value = ExecEvalExpr(list_nth(state->exprs, i - FANN_EXPR_QUERY),
-											  state->base.ss.ps.ps_ExprContext,
-											  &state->values[i].isnull);
+		state->values[i].value = ExecEvalExpr(
+			list_nth(state->exprs, i - FANN_EXPR_QUERY),
+			state->base.ss.ps.ps_ExprContext, &state->values[i].isnull);
 	foreach_ptr(FannIndexSpec, index, state->spec.indexes)
 		state->finder.sources[foreach_current_index(index)].filter =
 			fann_bind_conditions(index->conditions, state->values);
@@ -106,9 +112,10 @@ static void
 start_scan(FannScanState *state)
 {
 	MemoryContext caller = MemoryContextSwitchTo(state->scan_context);
-	FannDemand demand = fann_bind_values(state, true);
+	FannDemand	  demand = fann_bind_values(state, true);
 
-	state->ranking = fann_ranking_begin(&state->finder, &state->recheck, demand);
+	state->ranking =
+		fann_ranking_begin(&state->finder, &state->recheck, demand);
 	MemoryContextSwitchTo(caller);
 
 	/* Any insertion into the index could change the answer. */
@@ -166,6 +173,7 @@ end_scan(CustomScanState *node)
 
 	if (state->ranking)
 		fann_ranking_end(state->ranking);
+	fann_recheck_end(&state->recheck);
 	for (int i = 0; i < state->finder.nsources; i++)
 		index_close(state->finder.sources[i].index, NoLock);
 }

@@ -28,24 +28,33 @@
 /* How many rows to start with when there is no telling how many are wanted. */
 #define FIRST_UNBOUNDED_ROWS 128
 
-#define MIN_WIDENING 2
-#define MAX_WIDENING 16
+#define MIN_WIDENING   2
+#define MAX_WIDENING   16
+#define BLIND_WIDENING 4
+
+/* With fewer rows passed than this, little is known of the pass rate. */
+#define MIN_EVIDENCE 2
 
 /* Once a search wants one match in this many, exact search is as quick. */
-#define EXACT_SHARE 40
+#define EXACT_SHARE 8
 
 /* A later, exact search with this many candidates has them all fetched, by TID.
  */
 #define MIN_BULK_FETCH 2048
 
-#define PREFETCH_BATCH 12
+/* How many candidates ahead to take each step of prefetching. */
+#define ITEMS_AHEAD	 24
+#define PAGES_AHEAD	 16
+#define TUPLES_AHEAD 4
 
 /* Rough times in nanoseconds, to weigh a wider search against the table. */
-#define NS_PER_CANDIDATE  300
-#define NS_PER_FETCH	  400
-#define NS_PER_TABLE_PAGE 500
-#define NS_PER_TABLE_ROW  50
-#define NS_PER_CODE(dims) (15 + (dims) / 8.0)
+#define CODES_PER_CANDIDATE	  3
+#define NS_PER_CANDIDATE	  200
+#define NS_PER_FETCH		  250
+#define NS_PER_TABLE_PAGE	  500
+#define NS_PER_TABLE_ROW	  25
+#define NS_PER_CODE(dims)	  (10 + (dims) / 16.0)
+#define NS_PER_DISTANCE(dims) (2.0 * (dims))
 
 typedef struct SeenTid
 {
@@ -75,7 +84,7 @@ struct FannRanking
 {
 	MemoryContext context;
 	FannFinder	 *finder;
-	FannRecheck  *recheck;
+	FannRecheck	 *recheck;
 	Relation	  heap;
 	FannFlow	  flow;
 	int64		  bound;
@@ -85,14 +94,16 @@ struct FannRanking
 	FannTopK   best;
 	uint32	   position;
 	int		   nsearches;
-	seen_hash *seen; /* fetched for earlier, approximate searches; once sequential, those emitted */
+	seen_hash *seen; /* fetched for earlier, approximate searches; once
+						sequential, those emitted */
 
-	int64	   nfetched;
-	int64	   npassed;
-	int64	   nemitted;
-	HitArray   waiting; /* a heap, nearest first */
-	HitArray   ready;	/* those emitted; then, from next_ready, the next in order */
-	int64	   next_ready;
+	int64	 nfetched;
+	int64	 npassed;
+	int64	 nemitted;
+	HitArray waiting; /* a heap, nearest first */
+	HitArray
+		  ready; /* those emitted; then, from next_ready, the next in order */
+	int64 next_ready;
 	FannResult last_emitted;
 	bool	   last_was_tie;
 
@@ -104,6 +115,11 @@ is_nearer(const FannResult *a, const FannResult *b)
 {
 	return a->place < b->place;
 }
+
+#define HT_PREFIX		nearest
+#define HT_ELEMENT_TYPE FannResult
+#define HT_BEFORE(a, b) is_nearer(&(a), &(b))
+#include "engine/heap_template.h"
 
 static void
 append_hit(FannRanking *ranking, HitArray *array, FannResult hit)
@@ -122,15 +138,8 @@ append_hit(FannRanking *ranking, HitArray *array, FannResult hit)
 static void
 push_waiting(FannRanking *ranking, FannResult hit)
 {
-	int64		position = ranking->waiting.count;
-	FannResult *hits;
-
 	append_hit(ranking, &ranking->waiting, hit);
-	hits = ranking->waiting.hits;
-	for (; position > 0 && is_nearer(&hit, &hits[(position - 1) / 2]);
-		 position = (position - 1) / 2)
-		hits[position] = hits[(position - 1) / 2];
-	hits[position] = hit;
+	nearest_sift_up(ranking->waiting.hits, ranking->waiting.count - 1, hit);
 }
 
 static FannResult
@@ -139,16 +148,8 @@ pop_waiting(FannRanking *ranking)
 	FannResult *hits = ranking->waiting.hits;
 	int64		count = --ranking->waiting.count;
 	FannResult	nearest = hits[0];
-	int64		position = 0;
 
-	for (int64 child; (child = 2 * position + 1) < count; position = child)
-	{
-		child += child + 1 < count && is_nearer(&hits[child + 1], &hits[child]);
-		if (!is_nearer(&hits[child], &hits[count]))
-			break;
-		hits[position] = hits[child];
-	}
-	hits[position] = hits[count];
+	nearest_sift_down(hits, count, 0, hits[count]);
 	return nearest;
 }
 
@@ -164,8 +165,10 @@ fann_first_ask(FannDemand demand)
 	if (demand.bound == FANN_NO_BOUND)
 		return ask;
 	ask.rows = (double) Max(demand.bound, 1);
-	ask.target = fann_recall_target + (1 - fann_recall_target) * (double) demand.offset / ask.rows;
-	ask.exact = ask.target >= 1 || demand.bound > fann_topk_max_k() / MIN_WIDENING ||
+	ask.target = fann_recall_target +
+				 (1 - fann_recall_target) * (double) demand.offset / ask.rows;
+	ask.exact = ask.target >= 1 ||
+				demand.bound > fann_topk_max_k() / MIN_WIDENING ||
 				fann_forced_engine() == &fann_prefilter_engine;
 	return ask;
 }
@@ -207,7 +210,8 @@ fann_ranking_end(FannRanking *ranking)
 		fann_sequential_end(ranking->sequential);
 }
 
-/* Did the last search run out of rows within the radius, rather than of room? */
+/* Did the last search run out of rows within the radius, rather than of room?
+ */
 static bool
 reached_radius(const FannRanking *ranking)
 {
@@ -221,7 +225,8 @@ reached_radius(const FannRanking *ranking)
 static bool
 is_complete(const FannRanking *ranking)
 {
-	return fann_topk_is_complete(&ranking->best) || (ranking->ask.exact && reached_radius(ranking));
+	return fann_topk_is_complete(&ranking->best) ||
+		   (ranking->ask.exact && reached_radius(ranking));
 }
 
 static void
@@ -230,7 +235,8 @@ mark_seen(FannRanking *ranking, const ItemPointerData *tid)
 	bool found;
 
 	if (ranking->seen == NULL)
-		ranking->seen = seen_create(ranking->context, ranking->best.count, NULL);
+		ranking->seen =
+			seen_create(ranking->context, ranking->best.count, NULL);
 	seen_insert(ranking->seen, fann_tid_key(tid), &found);
 }
 
@@ -243,7 +249,22 @@ was_seen(const FannRanking *ranking, const ItemPointerData *tid)
 static bool
 is_too_late(const FannRanking *ranking, const FannResult *hit)
 {
-	return ranking->nemitted > 0 && ranking->flow != FANN_FLOW_RELAXED && is_nearer(hit, &ranking->last_emitted);
+	return ranking->nemitted > 0 && ranking->flow != FANN_FLOW_RELAXED &&
+		   is_nearer(hit, &ranking->last_emitted);
+}
+
+/* Take a step for the candidates that have just come within so many of the
+ * next. */
+static inline void
+prefetch_ahead(const FannRanking *ranking, uint32 distance,
+			   FannPrefetchStep step)
+{
+	uint32 last = ranking->position + distance;
+
+	for (uint32 i = ranking->position == 0 ? 0 : last;
+		 i <= last && i < ranking->best.count; i++)
+		fann_prefetch_heap(ranking->heap, &ranking->best.candidates[i].tid,
+						   step);
 }
 
 static void
@@ -253,15 +274,18 @@ fetch_next_candidate(FannRanking *ranking)
 	FannResult			 hit = {.tid = next->tid};
 
 	CHECK_FOR_INTERRUPTS();
-	if (ranking->position % PREFETCH_BATCH == 0)
-		fann_prefetch_heap(
-			ranking->heap, next,
-			Min(ranking->best.count - ranking->position, PREFETCH_BATCH));
+	prefetch_ahead(ranking, ITEMS_AHEAD, FANN_PREFETCH_ITEM);
+	prefetch_ahead(ranking, PAGES_AHEAD, FANN_PREFETCH_PAGE);
+	prefetch_ahead(ranking, TUPLES_AHEAD,
+				   ranking->nfetched > 4 * (ranking->npassed + 1) ?
+					   FANN_PREFETCH_HEAD :
+					   FANN_PREFETCH_TUPLE);
 	ranking->position++;
 	if (was_seen(ranking, &hit.tid))
 		return;
 	ranking->nfetched++;
-	if (!fann_recheck_candidate(ranking->recheck, ranking->finder->source->index, &hit))
+	if (!fann_recheck_candidate(ranking->recheck,
+								ranking->finder->source->index, &hit))
 		return;
 	ranking->npassed++;
 	if (!is_too_late(ranking, &hit))
@@ -272,10 +296,12 @@ fetch_next_candidate(FannRanking *ranking)
 static double
 matches_needed(const FannRanking *ranking)
 {
-	double wanted = ranking->nemitted < ranking->bound ? (double) ranking->bound :
-		4.0 * (double) Max(ranking->nemitted, 1);
+	double wanted = ranking->nemitted < ranking->bound ?
+						(double) ranking->bound :
+						4.0 * (double) Max(ranking->nemitted, 1);
 
-	return wanted * (double) ranking->nfetched / Max((double) ranking->npassed, 0.5);
+	return wanted * (double) ranking->nfetched /
+		   Max((double) ranking->npassed, 0.5);
 }
 
 static void
@@ -286,57 +312,77 @@ widen(FannRanking *ranking)
 	double	 matches = (double) ranking->finder->source->matches;
 	double	 needed = matches_needed(ranking);
 
-	ask->rows = Min(Max(FANN_SPARE_MATCHES * needed, k * MIN_WIDENING), k * MAX_WIDENING);
+	ask->rows = Min(Max(FANN_SPARE_MATCHES * needed, k * MIN_WIDENING),
+					k * MAX_WIDENING);
 
-	/* A few rejections are more likely dead rows than a rare condition. */
-	if (ranking->npassed == 0 && ranking->nfetched < 64)
-		ask->rows = k * MIN_WIDENING * 2;
-	else if (needed > matches / 2)
+	if (needed > matches / 2)
 		ask->rows = Max(ask->rows, matches);
+	else if (ranking->npassed < MIN_EVIDENCE)
+		ask->rows = Min(ask->rows, k * BLIND_WIDENING);
 	if (ask->exact)
 	{
 		ask->start = &ranking->best.horizon;
 		return;
 	}
 
-	ask->exact = reached_radius(ranking) || ask->rows > fann_topk_max_k() || ask->rows * EXACT_SHARE > matches;
+	ask->exact = reached_radius(ranking) || ask->rows > fann_topk_max_k() ||
+				 ask->rows * EXACT_SHARE > matches;
 	for (uint32 i = 0; i < ranking->position; i++)
 		mark_seen(ranking, &ranking->best.candidates[i].tid);
 }
 
-/* Would reading the table be better than the search that widen() asks for? */
+/* Of the search that widen() asks for, with its fetches. */
+static double
+time_to_widen(const FannRanking *ranking)
+{
+	int	   dims = ranking->finder->query->space.dims;
+	double matches = (double) ranking->finder->source->matches;
+	double rows = Min(ranking->ask.rows, matches);
+	double codes =
+		ranking->ask.exact ? matches : Min(CODES_PER_CANDIDATE * rows, matches);
+	double time = codes * NS_PER_CODE(dims) + rows * NS_PER_CANDIDATE +
+				  Min(matches_needed(ranking), matches) * NS_PER_FETCH;
+
+	/* While next to nothing has passed, it may well be in vain. */
+	return ranking->npassed < MIN_EVIDENCE && rows < matches ? 3 * time : time;
+}
+
+static double
+time_to_read_table(const FannRanking *ranking)
+{
+	double matches = (double) ranking->finder->source->matches;
+	double passing =
+		matches * (double) ranking->npassed / (double) ranking->nfetched;
+
+	return (double) RelationGetNumberOfBlocks(ranking->heap) *
+			   NS_PER_TABLE_PAGE +
+		   Max(ranking->heap->rd_rel->reltuples, matches) * NS_PER_TABLE_ROW +
+		   passing * NS_PER_DISTANCE(ranking->finder->query->space.dims);
+}
+
 static bool
 should_read_table(const FannRanking *ranking)
 {
-	const FormData_pg_class *table = ranking->heap->rd_rel;
-	double matches = (double) ranking->finder->source->matches;
-	double rows = Min(ranking->ask.rows, matches);
-	double search = rows * NS_PER_CANDIDATE + Min(matches_needed(ranking), matches) * NS_PER_FETCH;
-	double sequential;
-
 	/* It must skip the rows emitted, so they must all be known. */
-	if (!ranking->recheck->spec->may_read_table || ranking->next_ready < ranking->nemitted ||
-		reached_radius(ranking) || ranking->nfetched < 8 * (ranking->npassed + 8))
-		return false;
-	if (ranking->ask.exact)
-		search += matches * NS_PER_CODE(ranking->finder->query->space.dims);
-	sequential = (double) RelationGetNumberOfBlocks(ranking->heap) * NS_PER_TABLE_PAGE +
-			Max(table->reltuples, matches) * NS_PER_TABLE_ROW;
-
-	/* While next to nothing has passed, the search may well be in vain too. */
-	return search * (ranking->npassed < 2 && rows < matches ? 3 : 1) > sequential;
+	return ranking->recheck->spec->may_read_table &&
+		   ranking->next_ready == ranking->nemitted &&
+		   !reached_radius(ranking) &&
+		   ranking->nfetched >= 8 * (ranking->npassed + 3) &&
+		   time_to_widen(ranking) > time_to_read_table(ranking);
 }
 
 static void
 read_table(FannRanking *ranking)
 {
 	MemoryContext caller = MemoryContextSwitchTo(ranking->context);
-	bool ends_at_bound = ranking->flow != FANN_FLOW_RELAXED && !ranking->recheck->spec->reads_past_limit;
+	bool		  ends_at_bound = ranking->flow != FANN_FLOW_RELAXED &&
+								  !ranking->recheck->spec->reads_past_limit;
 
 	ranking->seen = NULL;
 	for (int64 i = 0; i < ranking->next_ready; i++)
 		mark_seen(ranking, &ranking->ready.hits[i].tid);
-	ranking->sequential = fann_sequential_begin(ranking->recheck, ends_at_bound ? ranking->bound : FANN_NO_BOUND);
+	ranking->sequential = fann_sequential_begin(
+		ranking->recheck, ends_at_bound ? ranking->bound : FANN_NO_BOUND);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -415,8 +461,11 @@ frontier(const FannRanking *ranking)
 static bool
 is_past_trust(const FannRanking *ranking)
 {
-	/* If a join is still asking, it has kept fewer rows than the LIMIT takes. */
-	int64 nkept = ranking->flow == FANN_FLOW_RELAXED ? Min(ranking->npassed, ranking->bound) : ranking->npassed;
+	/* If a join is still asking, it has kept fewer rows than the LIMIT takes.
+	 */
+	int64 nkept = ranking->flow == FANN_FLOW_RELAXED ?
+					  Min(ranking->npassed, ranking->bound) :
+					  ranking->npassed;
 
 	return !ranking->ask.exact && !is_complete(ranking) &&
 		   ranking->nfetched > 2 * nkept + FANN_CALIBRATED_K &&
@@ -433,7 +482,8 @@ settle(FannRanking *ranking, int64 count)
 		ranking->ready.count = ranking->next_ready = 0;
 	if (ranking->nsearches == 0)
 		search(ranking);
-	while (ranking->ready.count - ranking->next_ready < count && ranking->sequential == NULL)
+	while (ranking->ready.count - ranking->next_ready < count &&
+		   ranking->sequential == NULL)
 	{
 		const FannResult *nearest = ranking->waiting.hits;
 
@@ -474,9 +524,12 @@ sort_ready(FannRanking *ranking)
 static bool
 next_hit(FannRanking *ranking, FannResult *hit)
 {
-	if (ranking->next_ready == ranking->ready.count && ranking->sequential == NULL)
+	if (ranking->next_ready == ranking->ready.count &&
+		ranking->sequential == NULL)
 	{
-		settle(ranking, ranking->ask.exact ? 1 : Max(ranking->bound - ranking->nemitted, 1));
+		settle(ranking, ranking->ask.exact ?
+							1 :
+							Max(ranking->bound - ranking->nemitted, 1));
 		sort_ready(ranking);
 	}
 	if (ranking->sequential)
@@ -490,7 +543,8 @@ next_hit(FannRanking *ranking, FannResult *hit)
 bool
 fann_ranking_next(FannRanking *ranking, FannResult *hit)
 {
-	if (ranking->flow == FANN_FLOW_TRUNCATED && ranking->bound != FANN_NO_BOUND &&
+	if (ranking->flow == FANN_FLOW_TRUNCATED &&
+		ranking->bound != FANN_NO_BOUND &&
 		ranking->nemitted >= ranking->bound &&
 		!(ranking->recheck->spec->reads_past_limit && ranking->last_was_tie))
 		return false;
@@ -507,6 +561,8 @@ bool
 fann_ranking_is_exhausted(const FannRanking *ranking)
 {
 	return ranking->sequential != NULL ||
-		(ranking->nsearches > 0 && ranking->position == ranking->best.count &&
-		 (is_complete(ranking) || ranking->nfetched >= ranking->finder->source->matches));
+		   (ranking->nsearches > 0 &&
+			ranking->position == ranking->best.count &&
+			(is_complete(ranking) ||
+			 ranking->nfetched >= ranking->finder->source->matches));
 }

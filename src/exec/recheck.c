@@ -9,13 +9,69 @@
 
 #include "access/tableam.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/datum.h"
 
 #include "exec/heap.h"
 #include "exec/recheck.h"
 
+/* A Var above a custom_scan_tlist is a position in it. */
+static bool
+add_outputs(Node *node, void *arg)
+{
+	FannRecheck *recheck = arg;
+	int			 column;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_walker(node, add_outputs, arg);
+	column = ((Var *) node)->varattno - 1;
+	for (int i = 0; i < recheck->noutputs; i++)
+	{
+		if (recheck->outputs[i] == column)
+			return false;
+	}
+	if (column < recheck->ncolumns)
+		recheck->outputs[recheck->noutputs++] = column;
+	return false;
+}
+
+/* The column that the vector is, or is a cast of. */
+static int
+find_vector_column(const CustomScan *plan)
+{
+	Node *expr = list_nth(plan->custom_exprs, FANN_EXPR_VECTOR);
+
+	while (IsA(expr, FuncExpr) &&
+		   ((FuncExpr *) expr)->funcformat != COERCE_EXPLICIT_CALL)
+		expr = linitial(((FuncExpr *) expr)->args);
+	return IsA(expr, Var) ? ((Var *) expr)->varattno - 1 : -1;
+}
+
+static void
+describe_columns(FannRecheck *recheck, const CustomScan *plan)
+{
+	recheck->ncolumns = list_length(plan->custom_scan_tlist) - 1;
+	recheck->columns = palloc_array(AttrNumber, recheck->ncolumns);
+	for (int i = 0; i < recheck->ncolumns; i++)
+		recheck->columns[i] =
+			((Var *) list_nth_node(TargetEntry, plan->custom_scan_tlist, i)
+				 ->expr)
+				->varattno;
+	recheck->outputs = palloc_array(int, recheck->ncolumns);
+	add_outputs((Node *) plan->scan.plan.targetlist, recheck);
+	recheck->vector_column = find_vector_column(plan);
+	if (recheck->vector_column >= 0 &&
+		TupleDescAttr(recheck->node->ss_ScanTupleSlot->tts_tupleDescriptor,
+					  recheck->vector_column)
+				->attlen != -1)
+		recheck->vector_column = -1;
+}
+
 /* Takes over the node's quals, so that they are evaluated once for each row. */
 void
-fann_recheck_init(FannRecheck *recheck, CustomScanState *node, const FannScanSpec *spec)
+fann_recheck_init(FannRecheck *recheck, CustomScanState *node,
+				  const FannScanSpec *spec)
 {
 	PlanState  *state = &node->ss.ps;
 	CustomScan *plan = (CustomScan *) state->plan;
@@ -27,20 +83,40 @@ fann_recheck_init(FannRecheck *recheck, CustomScanState *node, const FannScanSpe
 	state->qual = NULL;
 	if (spec->quals_before_distance < list_length(quals))
 	{
-		recheck->qual = ExecInitQual(list_copy_head(quals, spec->quals_before_distance), state);
-		recheck->distance_qual = ExecInitQual(list_copy_tail(quals, spec->quals_before_distance), state);
+		recheck->qual = ExecInitQual(
+			list_copy_head(quals, spec->quals_before_distance), state);
+		recheck->distance_qual = ExecInitQual(
+			list_copy_tail(quals, spec->quals_before_distance), state);
 	}
-	recheck->vector = ExecInitExpr(list_nth(plan->custom_exprs, FANN_EXPR_VECTOR), state);
+	recheck->vector =
+		ExecInitExpr(list_nth(plan->custom_exprs, FANN_EXPR_VECTOR), state);
 	fmgr_info(spec->distance_function, &recheck->distance_function);
 
+	recheck->toast =
+		(FannToast) {node->ss.ss_currentRelation, CurrentMemoryContext};
+
+	recheck->vector_column = -1;
 	recheck->heap_slot = node->ss.ss_ScanTupleSlot;
 	if (plan->custom_scan_tlist == NIL)
 		return;
-	recheck->heap_slot = table_slot_create(node->ss.ss_currentRelation, &state->state->es_tupleTable);
-	recheck->ncolumns = list_length(plan->custom_scan_tlist) - 1;
-	recheck->columns = palloc_array(AttrNumber, recheck->ncolumns);
-	for (int i = 0; i < recheck->ncolumns; i++)
-		recheck->columns[i] = ((Var *) list_nth_node(TargetEntry, plan->custom_scan_tlist, i)->expr)->varattno;
+	recheck->heap_slot = table_slot_create(node->ss.ss_currentRelation,
+										   &state->state->es_tupleTable);
+	describe_columns(recheck, plan);
+}
+
+/* The current memory context must last as long as the scan's results. */
+void
+fann_recheck_start(FannRecheck *recheck, NullableDatum query)
+{
+	recheck->query = query;
+	recheck->context = CurrentMemoryContext;
+	recheck->room = recheck->columns ? (int64) work_mem * 1024 : 0;
+}
+
+void
+fann_recheck_end(FannRecheck *recheck)
+{
+	fann_toast_close(&recheck->toast);
 }
 
 /* Copy these columns from the heap slot to the scan slot. */
@@ -50,7 +126,8 @@ load_columns(const FannRecheck *recheck, int from, int end)
 	TupleTableSlot *slot = recheck->node->ss_ScanTupleSlot;
 
 	for (int i = from; i < end; i++)
-		slot->tts_values[i] = slot_getattr(recheck->heap_slot, recheck->columns[i], &slot->tts_isnull[i]);
+		slot->tts_values[i] = slot_getattr(
+			recheck->heap_slot, recheck->columns[i], &slot->tts_isnull[i]);
 }
 
 static inline void
@@ -90,22 +167,33 @@ place_in_order(const FannScanSpec *spec, const FannResult *hit)
 	return bits < 0 ? -(bits & PG_INT64_MAX) : bits;
 }
 
-/* Of the row in the scan slot. */
+/* Of the row in the scan slot, which keeps the detoasted vector for other uses.
+ */
 static void
 measure_distance(FannRecheck *recheck, FannResult *hit)
 {
 	ExprContext	 *econtext = recheck->node->ps.ps_ExprContext;
-	MemoryContext caller = MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
-	Datum vector = ExecEvalExpr(recheck->vector, econtext, &hit->isnull);
+	MemoryContext caller =
+		MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
+	TupleTableSlot *slot = econtext->ecxt_scantuple;
+	int				column = recheck->vector_column;
+	Datum			vector;
 
+	if (column >= 0 && !slot->tts_isnull[column])
+		slot->tts_values[column] =
+			fann_toast_fetch(&recheck->toast, slot->tts_values[column]);
+	vector = ExecEvalExpr(recheck->vector, econtext, &hit->isnull);
 	hit->isnull |= recheck->query.isnull;
 	if (!hit->isnull)
-		hit->distance = DatumGetFloat8(FunctionCall2(&recheck->distance_function, vector, recheck->query.value));
+		hit->distance = DatumGetFloat8(FunctionCall2(
+			&recheck->distance_function,
+			fann_toast_fetch(&recheck->toast, vector), recheck->query.value));
 	hit->place = place_in_order(recheck->spec, hit);
 	MemoryContextSwitchTo(caller);
 }
 
-/* Does the row in the heap slot pass?  If so, fill in all of the hit but tid. */
+/* Does the row in the heap slot pass?  If so, fill in all of the hit but tid.
+ */
 bool
 fann_recheck_row(FannRecheck *recheck, FannResult *hit)
 {
@@ -117,7 +205,8 @@ fann_recheck_row(FannRecheck *recheck, FannResult *hit)
 	load_columns(recheck, 0, recheck->spec->columns_before_distance);
 	if (ExecQual(recheck->qual, econtext))
 	{
-		load_columns(recheck, recheck->spec->columns_before_distance, recheck->ncolumns);
+		load_columns(recheck, recheck->spec->columns_before_distance,
+					 recheck->ncolumns);
 		measure_distance(recheck, hit);
 		load_distance(recheck, hit);
 		if (ExecQual(recheck->distance_qual, econtext))
@@ -127,23 +216,70 @@ fann_recheck_row(FannRecheck *recheck, FannResult *hit)
 	return false;
 }
 
-/* Likewise for the row that the index has at hit->tid. */
+/* Copy what the plan above reads, which is cheaper than a second fetch. */
+static NullableDatum *
+keep_outputs(FannRecheck *recheck)
+{
+	const TupleTableSlot *slot = recheck->node->ss_ScanTupleSlot;
+	MemoryContext		  caller = MemoryContextSwitchTo(recheck->context);
+	NullableDatum *outputs = palloc_array(NullableDatum, recheck->noutputs);
+
+	recheck->room -= (int64) GetMemoryChunkSpace(outputs);
+	for (int i = 0; i < recheck->noutputs; i++)
+	{
+		int							 column = recheck->outputs[i];
+		const FormData_pg_attribute *type =
+			TupleDescAttr(slot->tts_tupleDescriptor, column);
+
+		outputs[i] = (NullableDatum) {slot->tts_values[column],
+									  slot->tts_isnull[column]};
+		if (outputs[i].isnull || type->attbyval)
+			continue;
+		outputs[i].value = datumCopy(outputs[i].value, false, type->attlen);
+		recheck->room -=
+			(int64) GetMemoryChunkSpace(DatumGetPointer(outputs[i].value));
+	}
+	MemoryContextSwitchTo(caller);
+	return outputs;
+}
+
+/* Like fann_recheck_row(), for the row that the index has at hit->tid. */
 bool
 fann_recheck_candidate(FannRecheck *recheck, Relation index, FannResult *hit)
 {
 	const ScanState *node = recheck->node;
 
 	recheck->nfetched++;
-	return fann_fetch_visible(node->ss_currentRelation, index, &hit->tid, node->ps.state->es_snapshot, recheck->heap_slot) &&
-		   fann_recheck_row(recheck, hit);
+	if (!fann_fetch_visible(node->ss_currentRelation, index, &hit->tid,
+							node->ps.state->es_snapshot, recheck->heap_slot) ||
+		!fann_recheck_row(recheck, hit))
+		return false;
+	if (recheck->room > 0)
+		hit->outputs = keep_outputs(recheck);
+	return true;
 }
 
-/* Fill the scan slot.  Only hits are kept, not their rows, so read it again. */
+/* Fill the scan slot, as far as the plan above reads it. */
 void
 fann_load_result(FannRecheck *recheck, FannResult *hit)
 {
-	fann_fetch_again(recheck->node->ss_currentRelation, &hit->tid, recheck->heap_slot);
+	TupleTableSlot *slot = recheck->node->ss_ScanTupleSlot;
+
+	if (hit->outputs == NULL)
+		fann_fetch_again(recheck->node->ss_currentRelation, &hit->tid,
+						 recheck->heap_slot);
 	begin_loading(recheck);
-	load_columns(recheck, 0, recheck->ncolumns);
+	for (int i = 0; i < recheck->noutputs; i++)
+	{
+		int column = recheck->outputs[i];
+
+		if (hit->outputs == NULL)
+			load_columns(recheck, column, column + 1);
+		else
+		{
+			slot->tts_values[column] = hit->outputs[i].value;
+			slot->tts_isnull[column] = hit->outputs[i].isnull;
+		}
+	}
 	load_distance(recheck, hit);
 }

@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 #include "utils/tuplesort.h"
 
+#include "exec/heap.h"
 #include "exec/sequential.h"
 
 enum
@@ -28,24 +29,25 @@ struct FannSequential
 {
 	Tuplesortstate *sort;
 	TupleTableSlot *slot;
-	int64 nleft; /* a bounded sort must not be asked for more */
+	int64			nleft; /* a bounded sort must not be asked for more */
 };
 
 static FannSequential *
 begin_sort(int64 count)
 {
 	FannSequential *sequential = palloc_object(FannSequential);
-	TupleDesc  columns = CreateTemplateTupleDesc(NCOLUMNS);
-	AttrNumber key = COLUMN_PLACE + 1;
-	Oid		   less = Int8LessOperator;
-	Oid		   collation = InvalidOid;
-	bool	   nulls_first = false;
+	TupleDesc		columns = CreateTemplateTupleDesc(NCOLUMNS);
+	AttrNumber		key = COLUMN_PLACE + 1;
+	Oid				less = Int8LessOperator;
+	Oid				collation = InvalidOid;
+	bool			nulls_first = false;
 
 	TupleDescInitEntry(columns, COLUMN_PLACE + 1, NULL, INT8OID, -1, 0);
 	TupleDescInitEntry(columns, COLUMN_DISTANCE + 1, NULL, FLOAT8OID, -1, 0);
 	TupleDescInitEntry(columns, COLUMN_TID + 1, NULL, TIDOID, -1, 0);
 	sequential->slot = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
-	sequential->sort = tuplesort_begin_heap(columns, 1, &key, &less, &collation, &nulls_first, work_mem, NULL,
+	sequential->sort = tuplesort_begin_heap(
+		columns, 1, &key, &less, &collation, &nulls_first, work_mem, NULL,
 		count < 0 ? TUPLESORT_NONE : TUPLESORT_ALLOWBOUNDED);
 	sequential->nleft = count < 0 ? PG_INT64_MAX : count;
 	if (count >= 0)
@@ -54,7 +56,8 @@ begin_sort(int64 count)
 }
 
 static void
-put_hit(FannSequential *sequential, const FannResult *hit, const ItemPointerData *tid)
+put_hit(FannSequential *sequential, const FannResult *hit,
+		const ItemPointerData *tid)
 {
 	TupleTableSlot *slot = ExecClearTuple(sequential->slot);
 
@@ -71,12 +74,18 @@ fann_sequential_begin(FannRecheck *recheck, int64 count)
 {
 	FannSequential *sequential = begin_sort(count);
 	TupleTableSlot *row = recheck->heap_slot;
-	TableScanDesc scan = table_beginscan(recheck->node->ss_currentRelation, recheck->node->ps.state->es_snapshot, 0, NULL);
-	FannResult hit = {0};
+	TableScanDesc	scan =
+		table_beginscan(recheck->node->ss_currentRelation,
+						recheck->node->ps.state->es_snapshot, 0, NULL);
+	FannResult	hit = {0};
+	BlockNumber block = InvalidBlockNumber;
 
 	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
 	{
 		CHECK_FOR_INTERRUPTS();
+		if (ItemPointerGetBlockNumber(&row->tts_tid) != block)
+			fann_prefetch_neighbours(row);
+		block = ItemPointerGetBlockNumber(&row->tts_tid);
 		recheck->nsequential++;
 		if (fann_recheck_row(recheck, &hit))
 			put_hit(sequential, &hit, &row->tts_tid);
@@ -92,12 +101,15 @@ fann_sequential_next(FannSequential *sequential, FannResult *hit)
 {
 	TupleTableSlot *slot = sequential->slot;
 
-	if (sequential->nleft-- <= 0 || !tuplesort_gettupleslot(sequential->sort, true, false, slot, NULL))
+	if (sequential->nleft-- <= 0 ||
+		!tuplesort_gettupleslot(sequential->sort, true, false, slot, NULL))
 		return false;
 	slot_getallattrs(slot);
 	hit->place = DatumGetInt64(slot->tts_values[COLUMN_PLACE]);
 	hit->isnull = slot->tts_isnull[COLUMN_DISTANCE];
-	hit->distance = hit->isnull ? 0 : DatumGetFloat8(slot->tts_values[COLUMN_DISTANCE]);
+	hit->distance =
+		hit->isnull ? 0 : DatumGetFloat8(slot->tts_values[COLUMN_DISTANCE]);
+	hit->outputs = NULL;
 	hit->tid = *DatumGetItemPointer(slot->tts_values[COLUMN_TID]);
 	return true;
 }
