@@ -292,15 +292,29 @@ fetch_next_candidate(FannRanking *ranking)
 		push_waiting(ranking, hit);
 }
 
+/*
+ * Past the bound, we do not see how many rows are kept.  Under a join, trust
+ * the planner's estimate within limits.
+ */
+static double
+rows_wanted(const FannRanking *ranking)
+{
+	double emitted = (double) Max(ranking->nemitted, 1);
+	double expected = (double) ranking->bound * FANN_PASS_RATE_SCALE /
+					  Max(ranking->recheck->spec->kept_share, 1);
+
+	if (ranking->nemitted < ranking->bound)
+		return (double) ranking->bound;
+	if (ranking->bound == FANN_NO_BOUND)
+		return 4 * emitted;
+	return Min(Max(expected, 2.5 * emitted), 8 * emitted);
+}
+
 /* How many matches the pass rate so far says that we must fetch, in all. */
 static double
 matches_needed(const FannRanking *ranking)
 {
-	double wanted = ranking->nemitted < ranking->bound ?
-						(double) ranking->bound :
-						4.0 * (double) Max(ranking->nemitted, 1);
-
-	return wanted * (double) ranking->nfetched /
+	return rows_wanted(ranking) * (double) ranking->nfetched /
 		   Max((double) ranking->npassed, 0.5);
 }
 
@@ -378,6 +392,8 @@ read_table(FannRanking *ranking)
 	bool		  ends_at_bound = ranking->flow != FANN_FLOW_RELAXED &&
 								  !ranking->recheck->spec->reads_past_limit;
 
+	ranking->finder->stats.fell_back |=
+		ranking->finder->source->route.engine != &fann_prefilter_engine;
 	ranking->seen = NULL;
 	for (int64 i = 0; i < ranking->next_ready; i++)
 		mark_seen(ranking, &ranking->ready.hits[i].tid);

@@ -52,8 +52,9 @@ def test_work_done(db: Connection, where: str, exhausted: bool) -> None:
     with settings(db, {"enable_sort": "off"}):
         (scan,) = scans(db, Search(where).sql)
     assert scan["Matches Exhausted"] == exhausted
-    assert scan["Heap Fetches"] >= scan["Actual Rows"] + scan["Rows Removed by Filter"]
-    assert exhausted == (scan["Heap Fetches"] == scan["Matching Rows"])
+    fetched, read = scan["Heap Fetches"], scan["Rows Read Sequentially"]
+    assert fetched + read >= scan["Actual Rows"] + scan["Rows Removed by Filter"]
+    assert exhausted == (scan["Matching Rows"] in (fetched, read))
 
 
 @pytest.mark.parametrize("engine", ENGINES)
