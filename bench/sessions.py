@@ -155,7 +155,7 @@ def _run_client(core: int, start: float) -> tuple[float, float]:
 
 def _two_clients(database: Database, truth: Truth) -> Iterator[Figure]:
     cores = sorted(os.sched_getaffinity(0))[-2:]
-    if len(cores) < 2:  # noqa: PLR2004
+    if len(cores) < 2:
         return
     _inherited[:] = [(database, truth)]
     with ProcessPoolExecutor(2, get_context("fork")) as pool:

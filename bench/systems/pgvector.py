@@ -31,7 +31,7 @@ def exact_search(client: Client) -> Search:
 
 
 def _btree_search(client: Client) -> Search:
-    """Return the scan of `items_btree`, which finds equal arrays without visiting their supersets."""
+    """Return the scan of `items_btree`, which finds equal arrays and skips their supersets."""
     btree_only = {**WITHOUT_FANNROUTE, "enable_bitmapscan": "off", "enable_seqscan": "off"}
     return Statement(
         client, client.select(order=f"({client.distance}) + 0"), btree_only, "items_btree"
