@@ -79,6 +79,17 @@ struct FannSpan
 	uint64			   cuts[4]; /* offsets: one for each end of a stretch */
 };
 
+/*
+ * Kept between queries.  malloc() gives a large segment's flips back to the
+ * kernel, and faulting them in again would cost more than the whole search.
+ */
+static struct
+{
+	uint64 *words;
+	Size	size;
+	bool	lent;
+} spare_bits;
+
 static FannTerm
 whole_key(SliceKey key)
 {
@@ -405,14 +416,42 @@ flip_stretch(FannSpan *span, Stretch stretch)
 }
 
 static void
+return_spare_bits(void *arg)
+{
+	spare_bits.lent = false;
+}
+
+/* Zeroes, until a context is reset. */
+static uint64 *
+borrow_bits(MemoryContext context, Size size)
+{
+	MemoryContextCallback *callback;
+
+	if (spare_bits.lent)
+		return MemoryContextAllocZero(context, size);
+	if (spare_bits.size < size)
+	{
+		spare_bits.words = spare_bits.words ?
+							   repalloc(spare_bits.words, size) :
+							   MemoryContextAlloc(TopMemoryContext, size);
+		spare_bits.size = size;
+	}
+	callback = MemoryContextAllocZero(context, sizeof(*callback));
+	callback->func = return_spare_bits;
+	MemoryContextRegisterResetCallback(context, callback);
+	spare_bits.lent = true;
+	return memset(spare_bits.words, 0, size);
+}
+
+static void
 open_span(FannSpan *span)
 {
 	if (span->flips != NULL)
 		return;
 	CHECK_FOR_INTERRUPTS();
-	span->flips = MemoryContextAllocZero(
-		GetMemoryChunkContext(span),
-		fann_bit_words(span->segment->trailer.nrows) * sizeof(uint64));
+	span->flips = borrow_bits(GetMemoryChunkContext(span),
+							  fann_bit_words(span->segment->trailer.nrows) *
+								  sizeof(uint64));
 	flip_stretch(span, span->keyed);
 	flip_stretch(span, span->unknown);
 }
