@@ -148,6 +148,17 @@ draw_filter(Sampler *sampler, FannPredicate predicate)
 	return fann_filter_predicate(filter) == predicate ? filter : NULL;
 }
 
+/* Is it a label and a range that takes nothing away, as on the same column? */
+static bool
+range_is_idle(FannSegment *segment, const FannFilter *filter, uint32 nmatches)
+{
+	return filter->nterms == 1 && list_length(filter->children) == 1 &&
+		   ((FannFilter *) linitial(filter->children))->kind ==
+			   FANN_FILTER_RANGE &&
+		   fann_filter_matches(fann_filter_of_term(filter->terms[0]), segment)
+				   .count == nmatches;
+}
+
 /* File a filter under its band, if it has a ranked match and there is room. */
 static void
 file_filter(FannFilterSample *sample, FannSegment *segment, FannFilter *filter,
@@ -159,11 +170,13 @@ file_filter(FannFilterSample *sample, FannSegment *segment, FannFilter *filter,
 										  [fann_band(segment, matches.count)];
 	uint32		  from = 0;
 	uint32		  row;
+	bool wanted = list_length(*group) < FILTERS_PER_GROUP &&
+				  fann_rowset_read(&matches, &from, segment->trailer.nranked,
+								   &row, 1) > 0 &&
+				  !range_is_idle(segment, filter, matches.count);
 
 	MemoryContextSwitchTo(caller);
-	if (list_length(*group) < FILTERS_PER_GROUP &&
-		fann_rowset_read(&matches, &from, segment->trailer.nranked, &row, 1) >
-			0)
+	if (wanted)
 		*group = lappend(*group, filter);
 	MemoryContextReset(scratch);
 	fann_limit_postings(segment);

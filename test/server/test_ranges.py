@@ -201,6 +201,19 @@ def test_ranges_across_many_slices(conn: Connection) -> None:
         assert not [where for where, extra in proposals(conn, conditions).items() if extra]
 
 
+def test_calibration_samples_ranges(conn: Connection) -> None:
+    create(conn, 3000)
+    predicates = "SELECT array_agg(DISTINCT predicate) FROM fannroute.benchmark"
+    for columns, expected in (
+        ("(id::float8)", ["none", "or"]),
+        ("cluster", ["label", "none", "or"]),
+        ("cluster, (id::float8)", ["and", "label", "none", "or"]),
+    ):
+        with conn.transaction(force_rollback=True):
+            conn.execute(f"CREATE INDEX ON items USING fannroute (v, {columns})")
+            assert sorted(value(conn, predicates)) == expected
+
+
 def test_bounds_from_the_clock(conn: Connection) -> None:
     create(conn, 3000)
     conn.execute("""
