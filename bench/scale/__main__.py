@@ -24,6 +24,8 @@ STAGES = {
 }
 # Where pgvector's HNSW takes minutes to build, not hours.
 HNSW_SETS = ["zipf192-100k", "zipf192-1m", "synth192-800k"]
+# Beyond this, its exact plans alone take seconds for each broad filter.
+MOST_EXACT_ROWS = 1_000_000
 INSERT_SET = SETS["zipf192-100k"]
 
 
@@ -45,10 +47,17 @@ def _parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def _peer_methods(source: LargeSet, with_hnsw: list[str]) -> list[str]:
+    if source.name not in with_hnsw and source.rows > MOST_EXACT_ROWS:
+        return []
+    wanted = {"gin": True, "btree": "equality" in source.predicates, "hnsw": source.name in with_hnsw}
+    return [method for method, needed in wanted.items() if needed]
+
+
 def _run_stage(stage: str, source: LargeSet, args: argparse.Namespace) -> None:
     name = source.name
     if stage == "peers":
-        results.save(stage, name, build_peers(source, ["gin", *["hnsw"] * (name in args.hnsw)]))
+        results.save(stage, name, build_peers(source, _peer_methods(source, args.hnsw)))
         tune_peer(source)
     elif stage == "builds":
         cost = build_ours(source, args.memory, args.workers)

@@ -18,6 +18,7 @@ SAMPLE_SECONDS = 0.02
 DEFINITIONS = {
     "fannroute": "fannroute (embedding, labels)",
     "gin": "gin (labels)",
+    "btree": "btree (labels)",
     "hnsw": "hnsw (embedding vector_l2_ops)",
 }
 # Enough to keep the whole graph in memory.
@@ -37,14 +38,10 @@ class Cost:
     size_bytes: int
 
 
-def _ticks(pid: int, fields: slice) -> int:
-    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[fields]))
-
-
 def _cpu_seconds(database: Database) -> float:
     """Workers that have ended are charged to the postmaster."""
-    ticks = _ticks(database.pid, slice(11, 13)) + _ticks(database.cluster.pid, slice(13, 15))
-    return ticks / os.sysconf("SC_CLK_TCK")
+    fields = Path(f"/proc/{database.cluster.pid}/stat").read_text().rpartition(")")[2].split()
+    return database.backend_seconds() + sum(map(int, fields[13:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def _server_processes(database: Database) -> set[int]:
@@ -107,7 +104,7 @@ def build_peers(source: LargeSet, methods: Sequence[str]) -> list[Cost]:
             return Cost(**cached_json(database.home / f"cost-items_{method}.json", build))
 
         return [
-            cost(each) for each in ("gin", "hnsw") if each in methods or has_index(database, each)
+            cost(each) for each in ("gin", "btree", "hnsw") if each in methods or has_index(database, each)
         ]
 
 

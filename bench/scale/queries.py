@@ -13,8 +13,8 @@ from bench.scale.sets import LargeSet
 from bench.scale.table import ample_buffers, open_table
 from bench.systems.client import Client, Statement
 from bench.systems.database import Database
-from bench.systems.pgvector import exact_search, hnsw_searches
-from bench.tuning import HEADLINE_TARGET, Peer
+from bench.systems.pgvector import best_plans, exact_search
+from bench.tuning import HEADLINE_TARGET
 
 TARGETS = (0.9, HEADLINE_TARGET)
 ROUNDS = 3
@@ -60,11 +60,9 @@ def _ours(client: Client, target: float) -> Contender:
 
 def _best_plans(client: Client, truth: Truth) -> list[Contender]:
     """pgvector, tuned to each target, if it has its HNSW index."""
-    database = client.database
-    if not has_index(database, "hnsw"):
+    if not has_index(client.database, "hnsw"):
         return []
-    peer = Peer("pgvector", exact_search(client), hnsw_searches(client))
-    tuned = peer.contenders(truth, SAMPLE, database.home, retune=False)
+    tuned = best_plans(client, truth, SAMPLE, retune=False)
     return [replace(each, headline=True) for each in tuned if each.target in TARGETS]
 
 
@@ -144,7 +142,6 @@ def _reads_so_far(database: Database) -> list[int]:
 def count_reads(source: LargeSet) -> list[Reads]:
     """Run the sample at the headline target, after as many other queries have filled the buffers."""
     progress(f"{source.name}: counting pages read")
-    tune_peer(source)
     results = []
     with open_table(source, {"shared_buffers": SMALL_BUFFERS}) as (database, truths):
         require_our_index(database)

@@ -32,13 +32,14 @@ are 1,000 Gaussian clusters in 32 dimensions, projected and blurred. Every size 
 queries. The `synth` sets follow the paper's recipe, at its size."""
 QUERIES_NOTE = f"""\
 Recall@10, through prepared statements, with the client and its backend on one core, and each
-query's median of {ROUNDS} passes. `pgvector` is the fastest mix of GIN with a sort and iterative HNSW
-that reaches the target on the first {SAMPLE} queries. `lead` is fannroute's QPS as a multiple of the
-other's, on the queries that both ran.
+query's median of {ROUNDS} passes. `pgvector` is the fastest mix of iterative HNSW and a sort after GIN
+(for equality, after a B-tree) that reaches the target on the first {SAMPLE} queries. `lead` is
+fannroute's QPS as a multiple of pgvector's, on the queries that both ran. The indexes are in shared
+buffers. So is the table, except at ten million rows, where it is left to the kernel's cache.
 
-Where `{EXACT}` appears, HNSW was not built, for want of time. That is GIN with a sort alone, on
-{EXACT_SAMPLE} queries. It is not pgvector's best plan, so no lead is given. The indexes are in shared
-buffers. So is the table, except at ten million rows, where it is in the kernel's cache."""
+pgvector was not run at ten million rows. Where `{EXACT}` appears, HNSW was not built, for
+want of time: that is the sort alone, on {EXACT_SAMPLE} queries. It is not pgvector's best plan, so no lead is
+given."""
 BUILDS_NOTE = f"""\
 fannroute's include calibration. `workers` is `max_parallel_maintenance_workers`; PostgreSQL grants
 one at 64 MB. CPU time and peak memory are summed over the backend and its workers, and the peak is

@@ -24,7 +24,7 @@ ITERATIVE_HNSW = {
 }
 
 
-def exact_search(client: Client) -> Search:
+def _gin_search(client: Client) -> Search:
     """Return the scan of `items_gin`, followed by a sort."""
     gin_only = {**WITHOUT_FANNROUTE, "enable_indexscan": "off", "enable_seqscan": "off"}
     return Statement(client, client.select(), gin_only, "items_gin")
@@ -36,6 +36,11 @@ def _btree_search(client: Client) -> Search:
     return Statement(
         client, client.select(order=f"({client.distance}) + 0"), btree_only, "items_btree"
     )
+
+
+def exact_search(client: Client) -> Search:
+    """Return the best exact plan for the workload's predicate."""
+    return (_btree_search if client.workload.predicate == "equality" else _gin_search)(client)
 
 
 def hnsw_searches(client: Client) -> dict[str, Search]:
@@ -58,6 +63,16 @@ def hnsw_searches(client: Client) -> dict[str, Search]:
     return settings
 
 
+def best_plans(client: Client, truth: Truth, sample: int, *, retune: bool) -> list[Contender]:
+    """Return the best mix of the exact plan and HNSW for each target, tuned by CPU time."""
+    variant = "B-tree" if truth.workload.predicate == "equality" else ""
+    peer = Peer("pgvector", exact_search(client), hnsw_searches(client), variant)
+    client.clock = client.database.cpu_seconds
+    tuned = peer.contenders(truth, sample, client.database.home, retune=retune)
+    client.clock = perf_counter
+    return tuned
+
+
 class _Indexed:
     def __init__(self, database: Database, options: Options):
         self.database, self.options = database, options
@@ -74,16 +89,7 @@ class PgvectorBest(_Indexed):
 
     def contenders(self, truth: Truth) -> list[Contender]:
         client = Client(self.database, truth.workload)
-        if truth.workload.predicate == "equality":
-            peer = Peer("pgvector", _btree_search(client), hnsw_searches(client), "B-tree")
-        else:
-            peer = Peer("pgvector", exact_search(client), hnsw_searches(client))
-        client.clock = self.database.cpu_seconds
-        tuned = peer.contenders(
-            truth, self.options.sample, self.database.home, retune=self.options.retune
-        )
-        client.clock = perf_counter
-        return tuned
+        return best_plans(client, truth, self.options.sample, retune=self.options.retune)
 
 
 class PgvectorDefault(_Indexed):
