@@ -61,8 +61,9 @@ is_distance_operator(Oid operator)
 	return found;
 }
 
+/* levels is a list of the node's query, and then of those around it. */
 static bool
-contains_distance(Node *node, void *query)
+contains_distance(Node *node, void *levels)
 {
 	if (node == NULL)
 		return false;
@@ -71,15 +72,17 @@ contains_distance(Node *node, void *query)
 	if (IsA(node, Var) && ((Var *) node)->varattno > 0)
 	{
 		Var	  *column = (Var *) node;
+		List  *outer = list_copy_tail(levels, (int) column->varlevelsup);
 		Query *subquery =
-			rt_fetch(column->varno, ((Query *) query)->rtable)->subquery;
+			rt_fetch(column->varno, linitial_node(Query, outer)->rtable)
+				->subquery;
 
 		return subquery != NULL &&
 			   contains_distance((Node *) get_tle_by_resno(subquery->targetList,
 														   column->varattno),
-								 subquery);
+								 lcons(subquery, outer));
 	}
-	return expression_tree_walker(node, contains_distance, query);
+	return expression_tree_walker(node, contains_distance, levels);
 }
 
 /* If the query is ordered by a distance, have it return that, and say where. */
@@ -93,7 +96,7 @@ expose_distance(Query *query)
 	key =
 		get_sortgroupclause_tle(linitial(query->sortClause), query->targetList);
 	if (exprType((Node *) key->expr) != FLOAT8OID ||
-		!contains_distance((Node *) key, query))
+		!contains_distance((Node *) key, list_make1(query)))
 		return InvalidAttrNumber;
 
 	/* Junk columns must stay last. */

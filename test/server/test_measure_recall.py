@@ -55,6 +55,8 @@ def test_recall_of_a_poor_search(conn: Connection) -> None:
         f"SELECT 1, clock_timestamp() FROM items ORDER BY {near} LIMIT 20": recall,
         f"SELECT 1 FROM (SELECT {near} AS d FROM items) s ORDER BY d LIMIT 20": recall,
         f"SELECT id FROM ({ids}) s ORDER BY 0 * id::float8": recall,
+        f"""SELECT 1 FROM (SELECT {near} AS d FROM items ORDER BY 1 LIMIT 20) s,
+            LATERAL (SELECT 1 - d AS score) l ORDER BY score DESC""": recall,
         repeats: share_found(conn, repeats),
     }
     conn.execute("SET enable_sort = off")
