@@ -71,7 +71,9 @@ def make_table(records: Sequence[Record]) -> Table:
 
 
 def _networks(hidden: Sequence[int], seed: int) -> Any:
-    network = MLPRegressor(hidden, max_iter=25, learning_rate_init=0.003, random_state=seed)
+    network = MLPRegressor(
+        hidden_layer_sizes=hidden, max_iter=25, learning_rate_init=0.003, random_state=seed
+    )
     return MultiOutputRegressor(network)
 
 
@@ -177,7 +179,7 @@ def our_inputs(
             mask[[position for group in groups for position in INPUTS[group]]] = 1
             weights = fit(connection, examples.inputs * mask, examples.recall)
             yield name, errors(lambda x: predict(weights, x.inputs * mask))  # noqa: B023 (used at once)
-    peer = MLPRegressor(HIDDEN, max_iter=12, batch_size=128, random_state=0)
+    peer = MLPRegressor(hidden_layer_sizes=HIDDEN, max_iter=12, batch_size=128, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         peer.fit(examples.inputs, examples.recall)
     yield "the same inputs, fitted by scikit-learn", errors(lambda x: peer.predict(x.inputs))

@@ -133,7 +133,7 @@ make_trials(Calibrator *calibrator, List *filters)
 	MemoryContextSwitchTo(caller);
 }
 
-/* The mean, with the times when we lost the CPU or read the disk cut short. */
+/* The mean, with the times when we had to fill a cache cut short. */
 static double
 typical_seconds(double *seconds, int count)
 {

@@ -8,8 +8,9 @@
  */
 #include "postgres.h"
 
+#include <time.h>
+
 #include "miscadmin.h"
-#include "portability/instr_time.h"
 #include "utils/memutils.h"
 
 #include "engine/matches.h"
@@ -207,21 +208,27 @@ begin_search(FannSegment *segment, const FannTrial *trial)
 	return search;
 }
 
+/* Unlike elapsed time, this does not depend on what else the server is doing.
+ */
+static double
+cpu_seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return (double) now.tv_sec + (double) now.tv_nsec * 1e-9;
+}
+
 static FannOutcome
 run_search(FannSearch *search, const FannEngine *engine, int effort)
 {
-	instr_time start;
-	instr_time end;
-	bool	   finished;
+	double start = cpu_seconds();
+	bool   finished;
 
 	search->effort = effort;
-	INSTR_TIME_SET_CURRENT(start);
 	finished = fann_search_segment(engine, search);
-	INSTR_TIME_SET_CURRENT(end);
-
-	INSTR_TIME_SUBTRACT(end, start);
 	return (FannOutcome) {search->best->uppers, search->matches.count,
-						  INSTR_TIME_GET_DOUBLE(end), !finished, *search->work};
+						  cpu_seconds() - start, !finished, *search->work};
 }
 
 FannOutcome
