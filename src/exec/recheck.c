@@ -269,6 +269,10 @@ fann_load_result(FannRecheck *recheck, FannResult *hit)
 		fann_fetch_again(recheck->node->ss_currentRelation, &hit->tid,
 						 recheck->heap_slot);
 	begin_loading(recheck);
+
+	/* For WHERE CURRENT OF. */
+	slot->tts_tid = hit->tid;
+	slot->tts_tableOid = RelationGetRelid(recheck->node->ss_currentRelation);
 	for (int i = 0; i < recheck->noutputs; i++)
 	{
 		int column = recheck->outputs[i];

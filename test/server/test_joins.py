@@ -106,10 +106,11 @@ def test_only_the_rows_returned_are_locked(db: Connection, shared_cluster: Clust
     assert scans(db, query)[0]["8-bit Codes Scored"] < 1000
 
 
+@pytest.mark.parametrize("lock", ["", "FOR UPDATE"])
 @pytest.mark.parametrize("limit", ["", "LIMIT 10"])
-def test_update_where_current_of(db: Connection, limit: str) -> None:
+def test_update_where_current_of(db: Connection, limit: str, lock: str) -> None:
     with db.transaction(force_rollback=True), scanning(db):
-        db.execute(f"DECLARE c CURSOR FOR SELECT id FROM items ORDER BY {D} {limit} FOR UPDATE")
+        db.execute(f"DECLARE c CURSOR FOR SELECT id FROM items ORDER BY {D} {limit} {lock}")
         fetched = db.execute("FETCH 3 FROM c").fetchall()
         update = "UPDATE items SET cluster = -1 WHERE CURRENT OF c RETURNING id"
         assert db.execute(update).fetchall() == fetched[-1:]
