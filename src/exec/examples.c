@@ -9,6 +9,7 @@
 
 #include "executor/executor.h"
 #include "executor/spi.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
@@ -30,6 +31,22 @@ typedef struct Reader
 	List		 *trials;
 } Reader;
 
+/* Does the node read a parameter that only another node's row can set? */
+static bool
+is_correlated(const PlanState *node)
+{
+	check_stack_depth();
+	for (int id = -1; (id = bms_next_member(node->plan->extParam, id)) >= 0;)
+	{
+		const SubPlanState *init_plan =
+			node->state->es_param_exec_vals[id].execPlan;
+
+		if (init_plan == NULL || is_correlated(init_plan->planstate))
+			return true;
+	}
+	return false;
+}
+
 /* Returns true once it has added a trial. */
 static bool
 add_trial(PlanState *node, void *arg)
@@ -45,6 +62,13 @@ add_trial(PlanState *node, void *arg)
 
 		if (RelationGetRelid(scan->finder.sources[i].index) != reader->index)
 			continue;
+		if (is_correlated(node))
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("query %d searches with values from other rows",
+					   list_length(reader->trials) + 1),
+				errhint(
+					"Write the vector and the filter's values as constants."));
 		caller = MemoryContextSwitchTo(reader->context);
 		bound = fann_bind_values(scan, true).bound;
 		trial = palloc_object(FannTrial);

@@ -10,10 +10,10 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_type_d.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -23,6 +23,7 @@
 #include "router/catalog.h"
 #include "router/inputs.h"
 #include "router/models.h"
+#include "store/lock.h"
 
 /* The table's columns. */
 enum
@@ -143,8 +144,8 @@ fann_model(FannSegment *segment, const FannEngine *engine)
 }
 
 /*
- * DROP INDEX tells us nothing, so models of indexes that are gone go too.  The
- * lock on such an index keeps two sessions from deleting the same row.
+ * DROP INDEX tells us nothing, so models of indexes that are gone go too,
+ * unless another session is deleting them.
  */
 static void
 remove_model(const Datum *values, ItemPointer tid, void *arg)
@@ -152,18 +153,23 @@ remove_model(const Datum *values, ItemPointer tid, void *arg)
 	const Removal *removal = arg;
 	Oid			   index = DatumGetObjectId(values[MODEL_INDEX]);
 
-	if (index == removal->index ?
-			removal->engine == NULL || removal->engine == engine_of(values) :
-			get_rel_relkind(index) == '\0' &&
-				ConditionalLockRelationOid(index, AccessExclusiveLock))
+	if (index == removal->index &&
+		(removal->engine == NULL || removal->engine == engine_of(values)))
 		CatalogTupleDelete(removal->table, tid);
+	else if (get_rel_relkind(index) == '\0')
+		(void) table_tuple_delete(
+			removal->table, tid, GetCurrentCommandId(true), InvalidSnapshot,
+			InvalidSnapshot, false, &(TM_FailureData) {0}, false);
 }
 
+/* The next writer for this index must find our changes committed, or undone. */
 static Relation
-open_for_writing(void)
+open_for_writing(Relation index)
 {
-	Relation table = fann_open_catalog(FANN_CATALOG_MODELS, RowExclusiveLock);
+	Relation table;
 
+	LockRelationOid(index->rd_index->indrelid, FANN_MAINTENANCE_LOCK);
+	table = fann_open_catalog(FANN_CATALOG_MODELS, RowExclusiveLock);
 	if (table == NULL)
 		elog(ERROR, "table fannroute.trained_models is missing");
 	CacheInvalidateRelcache(table);
@@ -173,7 +179,8 @@ open_for_writing(void)
 void
 fann_forget_models(Relation index, const FannEngine *engine)
 {
-	Removal removal = {open_for_writing(), RelationGetRelid(index), engine};
+	Removal removal = {open_for_writing(index), RelationGetRelid(index),
+					   engine};
 
 	fann_scan_catalog(FANN_CATALOG_MODELS, remove_model, &removal);
 	table_close(removal.table, NoLock);
@@ -195,7 +202,7 @@ fann_store_model(Relation index, const FannEngine *engine,
 	Relation table;
 
 	fann_forget_models(index, engine);
-	table = open_for_writing();
+	table = open_for_writing(index);
 	CatalogTupleInsert(table,
 					   heap_form_tuple(RelationGetDescr(table), values, nulls));
 	table_close(table, NoLock);

@@ -3,11 +3,12 @@
 import math
 import statistics
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
 
-from cluster import Cluster, Connection
+from cluster import Cluster, Connection, wait_until
 from vectors import (
     CLUSTERS,
     ENGINES,
@@ -157,6 +158,56 @@ def test_models_of_dropped_indexes_go(db: Connection) -> None:
     assert value(db, TRAINED) is None
     db.execute("CREATE INDEX j ON items USING fann_prefilter (v); SELECT fannroute.untrain('j')")
     assert value(db, "SELECT count(*) FROM fannroute.trained_models") == 0
+
+
+def test_writers_of_models_take_turns(built: Connection, shared_cluster: Cluster) -> None:
+    untrain = "SELECT fannroute.untrain('i')"
+    set_model(built, "ivf", "0")
+    with shared_cluster.connect("router") as other, ThreadPoolExecutor(1) as pool:
+        blocked = f"SELECT pg_blocking_pids({other.info.backend_pid}) <> '{{}}'"
+        with built.transaction():
+            built.execute(untrain)
+            second = pool.submit(other.execute, untrain)
+            wait_until(lambda: value(built, blocked), "the second session to wait")
+        second.result()
+    assert value(built, TRAINED) is None
+
+
+def test_nobody_waits_for_models_of_dropped_indexes(connect: Callable[[], Connection]) -> None:
+    first, second = connect(), connect()
+    for name in "ab":
+        first.execute(f"""CREATE TABLE {name} (v vector(2));
+                          CREATE INDEX {name}_v ON {name} USING fannroute (v)""")
+    first.execute("INSERT INTO fannroute.trained_models VALUES (0, 'ivf', 0, now(), '{}')")
+    with first.transaction():
+        first.execute("SELECT fannroute.untrain('a_v')")
+        second.execute("SET lock_timeout = '10s'; SELECT fannroute.untrain('b_v')")
+    assert value(second, "SELECT count(*) FROM fannroute.trained_models") == 0
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM items a, LATERAL (SELECT id FROM items ORDER BY v <-> a.v LIMIT 5) b",
+        "SELECT (SELECT id FROM items ORDER BY v <-> (SELECT a.v) LIMIT 1) FROM items a",
+        f"""SELECT (SELECT id FROM items WHERE labels @> a.labels
+            ORDER BY v <-> {SEARCH.query} LIMIT 1) FROM items a""",
+        "SELECT b.id FROM items a, items b WHERE a.id = 5 ORDER BY b.v <-> a.v LIMIT 10",
+    ],
+    ids=["lateral", "through a subquery", "filter", "join"],
+)
+def test_training_refuses_values_from_other_rows(db: Connection, query: str) -> None:
+    db.execute("INSERT INTO queries VALUES (%s)", [query])
+    with pytest.raises(psycopg.Error, match="values from other rows"), db.transaction():
+        db.execute("SELECT fannroute.train('i', 'queries')")
+
+
+def test_training_takes_values_from_subqueries(db: Connection) -> None:
+    db.execute("""TRUNCATE queries;
+        INSERT INTO queries SELECT format('WITH q AS MATERIALIZED (SELECT v FROM items
+            WHERE ctid = %L) SELECT id FROM items ORDER BY v <-> (SELECT v FROM q) LIMIT 10', ctid)
+        FROM items LIMIT 100""")
+    assert value(db, "SELECT queries_used FROM fannroute.train('i', 'queries', 'ivf')") == 100
 
 
 def test_lessons_have_the_recall_that_queries_get(db: Connection) -> None:
