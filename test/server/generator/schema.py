@@ -21,6 +21,8 @@ VECTOR_TYPES = (
 LAYOUTS = ("plain", "partitioned", "partial", "loaded later")
 COLUMNS_PER_TABLE = 5
 PARTIAL = "id % 10 <> 0"
+# It stays in the row, and so drives the vector and the other long values out into TOAST.
+PAD = "CASE WHEN n % 13 = 0 THEN repeat('x', 2100) END"
 
 HOSTED = """
     DROP EXTENSION vector CASCADE;
@@ -101,7 +103,7 @@ class Schema:
 
     def _create_table(self, vector_type: str) -> None:
         columns = ", ".join(f"{column.name} {column.type}" for column in self.columns)
-        create = f"CREATE TABLE items (id int, {columns}, v {vector_type})"
+        create = f"CREATE TABLE items (id int, {columns}, v {vector_type}, pad text STORAGE PLAIN)"
         unvacuumed = "WITH (autovacuum_enabled = off)"
         if self.layout == "partitioned":
             self._execute(f"{create} PARTITION BY LIST (tenant)")
@@ -139,7 +141,7 @@ class Schema:
         return f"(CASE WHEN n % 47 <> 0 THEN {array} END)::vector"
 
     def _insert(self, rows: int) -> None:
-        values = ", ".join([*map(self._draw, self.columns), self._draw_vector()])
+        values = ", ".join([*map(self._draw, self.columns), self._draw_vector(), PAD])
         ids = f"generate_series({self._rows + 1}, {self._rows + rows})"
         self._execute(f"INSERT INTO items SELECT n, {values} FROM {ids} n")
         self._rows += rows
