@@ -24,7 +24,8 @@
 /* Enough for the longest vector. */
 #define MAX_CHUNKS (FANN_MAX_DIMS * sizeof(float) / TOAST_MAX_CHUNK_SIZE + 2)
 
-#define CHUNK_DATA_COLUMN 3
+#define CHUNK_NUMBER_COLUMN 2
+#define CHUNK_DATA_COLUMN	3
 
 static void
 open_toast(FannToast *toast)
@@ -73,8 +74,10 @@ find_chunks(FannToast *toast, Oid id, ItemPointerData *tids)
 }
 
 static bool
-copy_chunk(FannToast *toast, ItemPointer tid, char *to, size_t size)
+copy_chunk(FannToast *toast, ItemPointer tid, int32 number, char *to,
+		   size_t size)
 {
+	TupleDesc	  columns = RelationGetDescr(toast->relation);
 	HeapTupleData tuple;
 	Buffer		  buffer =
 		fann_pin_visible(toast->relation, toast->scan->indexRelation, tid,
@@ -85,10 +88,12 @@ copy_chunk(FannToast *toast, ItemPointer tid, char *to, size_t size)
 
 	if (buffer == InvalidBuffer)
 		return false;
-	chunk = DatumGetPointer(fastgetattr(
-		&tuple, CHUNK_DATA_COLUMN, RelationGetDescr(toast->relation), &isnull));
+	chunk = DatumGetPointer(
+		fastgetattr(&tuple, CHUNK_DATA_COLUMN, columns, &isnull));
 	sound = !isnull && !VARATT_IS_EXTENDED(chunk) &&
-			VARSIZE(chunk) == VARHDRSZ + size;
+			VARSIZE(chunk) == VARHDRSZ + size &&
+			DatumGetInt32(fastgetattr(&tuple, CHUNK_NUMBER_COLUMN, columns,
+									  &isnull)) == number;
 	if (sound)
 		memcpy(to, VARDATA(chunk), size);
 	ReleaseBuffer(buffer);
@@ -128,7 +133,7 @@ fann_toast_fetch(FannToast *toast, Datum value)
 	SET_VARSIZE(result, VARHDRSZ + size);
 	for (size_t at = 0, i = 0; i < count; i++, at += TOAST_MAX_CHUNK_SIZE)
 	{
-		if (!copy_chunk(toast, &tids[i], VARDATA(result) + at,
+		if (!copy_chunk(toast, &tids[i], (int32) i, VARDATA(result) + at,
 						Min(size - at, TOAST_MAX_CHUNK_SIZE)))
 			return value;
 	}

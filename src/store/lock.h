@@ -17,7 +17,8 @@
  *
  * The append lock lets one backend at a time add to the tail.
  *
- * Each is released as soon as the work is done, not at commit.
+ * Each is released as soon as the work is done, not at commit.  Only a change
+ * to an index's trained models keeps the maintenance lock until then.
  */
 #ifndef FANN_LOCK_H
 #define FANN_LOCK_H
