@@ -159,6 +159,15 @@ add_term(Walker *walker, FannTerm term)
 	walker->terms[walker->nterms++] = term;
 }
 
+/* Of the innermost open container.  The parsers see to it that there is one. */
+static FannPath
+container_path(const Walker *walker)
+{
+	if (walker->depth < 1)
+		pg_unreachable();
+	return walker->containers[walker->depth - 1];
+}
+
 /* The steps of a walk, which fail at a limit, suit both JSON and jsonb. */
 static JsonParseErrorType
 count_item(Walker *walker)
@@ -187,14 +196,15 @@ close_container(void *state)
 	if (walker->implied != 0)
 		add_term(walker, walker->implied);
 	walker->implied = 0;
-	walker->path = walker->containers[--walker->depth];
+	walker->path = container_path(walker);
+	walker->depth--;
 	return JSON_SUCCESS;
 }
 
 static JsonParseErrorType
 add_key(Walker *walker, const char *key, int length)
 {
-	FannPath object = walker->containers[walker->depth - 1];
+	FannPath object = container_path(walker);
 	FannTerm term = fann_text_term(object, key, length);
 
 	if (walker->is_part)

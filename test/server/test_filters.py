@@ -269,7 +269,9 @@ def test_skewed_tenants_and_their_policy(conn: Connection) -> None:
     create(conn, 1000)
     conn.execute("""
         CREATE TABLE t AS
-            SELECT n AS id, v, md5(CASE WHEN n <= 10000 THEN n ELSE 20000 / (n - 10000) END::text)::uuid AS tenant
+            SELECT n AS id, v,
+                   md5((CASE WHEN n <= 10000 THEN n ELSE 20000 / (n - 10000) END)::text)::uuid
+                       AS tenant
             FROM generate_series(1, 20000) AS n JOIN items ON id = n % 1000 + 1;
         CREATE INDEX ON t USING fannroute (v, tenant);
         ALTER TABLE t ENABLE ROW LEVEL SECURITY;

@@ -76,6 +76,10 @@ def db(shared_cluster: Cluster) -> Iterator[Connection]:
         yield conn
 
 
+def all_values(type: str) -> list[str]:
+    return VALUES[type][0] + VALUES[type][1]
+
+
 def literal(text: str, type: str) -> str:
     return f"'{text}'::{type}"
 
@@ -98,8 +102,8 @@ def test_round_values_get_no_false_match(db: Connection, type: str) -> None:
 @pytest.mark.parametrize("type", VALUES)
 def test_no_row_is_missed(db: Connection, type: str) -> None:
     others = next((family for family in FAMILIES if type in family), (type,))
-    conditions = [c for other in others for c in comparisons(sum(VALUES[other], []), other)]
-    with fill(db, type, sum(VALUES[type], [])):
+    conditions = [c for other in others for c in comparisons(all_values(other), other)]
+    with fill(db, type, all_values(type)):
         extras = proposals(db, conditions)
     # Unseen, the equalities would propose nearly every row in vain.
     for other in others:
@@ -182,10 +186,11 @@ def test_ranges_across_many_slices(conn: Connection) -> None:
 
     def bounds() -> str:
         hour = chance.randrange(-100, 12_100)
+        width = int(12_000 ** chance.random())
         start = f"timestamptz '2024-01-01 UTC' + interval '{hour} hours'"
         return chance.choice(
             (
-                f"at BETWEEN {start} AND {start} + interval '{int(12_000 ** chance.random())} hours'",
+                f"at BETWEEN {start} AND {start} + interval '{width} hours'",
                 f"at {chance.choice(OPERATORS)} {start}",
                 f"skewed {chance.choice(OPERATORS)} {int(12_000 ** chance.random() ** 2)}",
                 f"rare {chance.choice(OPERATORS)} {hour / 100}",
