@@ -50,7 +50,11 @@ def _parse_arguments() -> argparse.Namespace:
 def _peer_methods(source: LargeSet, with_hnsw: list[str]) -> list[str]:
     if source.name not in with_hnsw and source.rows > MOST_EXACT_ROWS:
         return []
-    wanted = {"gin": True, "btree": "equality" in source.predicates, "hnsw": source.name in with_hnsw}
+    wanted = {
+        "gin": True,
+        "btree": "equality" in source.predicates,
+        "hnsw": source.name in with_hnsw,
+    }
     return [method for method, needed in wanted.items() if needed]
 
 

@@ -104,7 +104,9 @@ def build_peers(source: LargeSet, methods: Sequence[str]) -> list[Cost]:
             return Cost(**cached_json(database.home / f"cost-items_{method}.json", build))
 
         return [
-            cost(each) for each in ("gin", "btree", "hnsw") if each in methods or has_index(database, each)
+            cost(each)
+            for each in ("gin", "btree", "hnsw")
+            if each in methods or has_index(database, each)
         ]
 
 
@@ -113,6 +115,7 @@ def build_ours(source: LargeSet, memory: str, workers: int) -> Cost:
     with open_table(source, ample_buffers(source)) as (database, _):
         database.execute(f"{DROP_FANNROUTE}; CREATE EXTENSION fannroute; CHECKPOINT")
         database.execute("""
-            SELECT pg_prewarm(relation, 'read') FROM pg_class, unnest(ARRAY[oid, reltoastrelid]) AS relation
+            SELECT pg_prewarm(relation, 'read')
+            FROM pg_class, unnest(ARRAY[oid, reltoastrelid]) AS relation
             WHERE oid = 'items'::regclass""")
         return measure_build(database, "fannroute", memory=memory, workers=workers)

@@ -140,7 +140,7 @@ def _reads_so_far(database: Database) -> list[int]:
 
 
 def count_reads(source: LargeSet) -> list[Reads]:
-    """Run the sample at the headline target, after as many other queries have filled the buffers."""
+    """Run the sample at the headline target, once as many others have filled the buffers."""
     progress(f"{source.name}: counting pages read")
     results = []
     with open_table(source, {"shared_buffers": SMALL_BUFFERS}) as (database, truths):

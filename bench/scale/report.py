@@ -27,32 +27,33 @@ Row = TypeVar("Row")
 
 SETS_NOTE = """\
 The sets are generated. `zipf192` has the shape of the NeurIPS'23 filter track: 192 dimensions,
-about ten of 200,000 Zipf labels on each row, and ANDs of one or two of a row's labels. Its vectors
-are 1,000 Gaussian clusters in 32 dimensions, projected and blurred. Every size gets the same
-queries. The `synth` sets follow the paper's recipe, at its size."""
+about ten of 200,000 Zipf labels on each row, and ANDs of one or two of a row's labels. Its
+vectors are 1,000 Gaussian clusters in 32 dimensions, projected and blurred. Every size gets the
+same queries. The `synth` sets follow the paper's recipe, at its size."""
 QUERIES_NOTE = f"""\
 Recall@10, through prepared statements, with the client and its backend on one core, and each
-query's median of {ROUNDS} passes. `pgvector` is the fastest mix of iterative HNSW and a sort after GIN
-(for equality, after a B-tree) that reaches the target on the first {SAMPLE} queries. `lead` is
-fannroute's QPS as a multiple of pgvector's, on the queries that both ran. The indexes are in shared
-buffers. So is the table, except at ten million rows, where it is left to the kernel's cache.
+query's median of {ROUNDS} passes. `pgvector` is the fastest mix of iterative HNSW and a sort
+after GIN (for equality, after a B-tree) that reaches the target on the first {SAMPLE} queries.
+`lead` is fannroute's QPS as a multiple of pgvector's, on the queries that both ran. The indexes
+are in shared buffers. So is the table, except at ten million rows, where it is left to the
+kernel's cache.
 
-pgvector was not run at ten million rows. Where `{EXACT}` appears, HNSW was not built, for
-want of time: that is the sort alone, on {EXACT_SAMPLE} queries. It is not pgvector's best plan, so no lead is
-given."""
+pgvector was not run at ten million rows. Where `{EXACT}` appears, HNSW was not built, for want
+of time: that is the sort alone, on {EXACT_SAMPLE} queries. It is not pgvector's best plan, so
+no lead is given."""
 BUILDS_NOTE = f"""\
-fannroute's include calibration. `workers` is `max_parallel_maintenance_workers`; PostgreSQL grants
-one at 64 MB. CPU time and peak memory are summed over the backend and its workers, and the peak is
-of resident memory apart from shared buffers. pgvector gets {PEER_MEMORY}, which holds its graph. Its
-builds ran beside other work, so only their CPU time is given. WAL is written, but not synced."""
+fannroute's include calibration. `workers` is `max_parallel_maintenance_workers`; PostgreSQL
+grants one at 64 MB. CPU time and peak memory are summed over the backend and its workers, and
+the peak is of resident memory apart from shared buffers. pgvector gets {PEER_MEMORY}, which
+holds its graph. Its builds ran beside other work, so only their CPU time is given. WAL is
+written, but not synced."""
 INSERTS_NOTE = """\
-Into `zipf192-100k` with its indexes: one binary COPY, and then single prepared INSERTs that each
-commit, from one client. `fsync` is on, and so is `synchronous_commit` except under `async`. The
-rate counts the VACUUM that
-follows each. pgvector has HNSW and GIN."""
+Into `zipf192-100k` with its indexes: one binary COPY, and then single prepared INSERTs that
+each commit, from one client. `fsync` is on, and so is `synchronous_commit` except under
+`async`. The rate counts the VACUUM that follows each. pgvector has HNSW and GIN."""
 READS_NOTE = f"""\
-With `shared_buffers` at {SMALL_BUFFERS}: means over {SAMPLE} queries at target 0.95, after as many others. One
-read call can fetch several adjacent pages."""
+With `shared_buffers` at {SMALL_BUFFERS}: means over {SAMPLE} queries at target 0.95, after as
+many others. One read call can fetch several adjacent pages."""
 
 
 def _rows(stage: str, kind: Callable[..., Row]) -> Iterator[tuple[str, Row]]:
