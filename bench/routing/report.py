@@ -23,6 +23,8 @@ INDEXES = {
 }
 # A band with fewer queries says little, and is counted only in the mean of all.
 MIN_BAND_QUERIES = 50
+# At k = 10, a higher one would hold the oracle to a recall of 1.
+ORACLE_TARGET = 0.9
 
 
 def _recall_rows(bands: Sequence[Band]) -> Iterator[list[str]]:
@@ -80,9 +82,9 @@ def _speed_table(sweeps: Sequence[Sweep]) -> str:
         routed = [point(each) for each in sweep.curves["learned"]]
         usual = routed[TARGETS.index(HEADLINE_TARGET)]
         best = min(engines, key=lambda engine: _lead(sweep, usual, [engine]))
-        oracle = baselines.speed_oracle(sweep)[TARGETS.index(HEADLINE_TARGET)]
+        oracle = baselines.speed_oracle(sweep)[TARGETS.index(ORACLE_TARGET)]
         leads.append([_lead(sweep, each, engines) for each in routed[-3:]])
-        leads[-1].append(_lead(sweep, Point(usual.recall, oracle.seconds), engines))
+        leads[-1].append(_lead(sweep, oracle, engines))
         figures = [f"{usual.recall:.3f}", f"{usual.seconds * 1e6:.0f}"]
         rows.append([sweep.name, sweep.predicate, best, *figures, *(f"{x:.2f}" for x in leads[-1])])
     means = [f"{geometric_mean(column):.2f}" for column in zip(*leads, strict=True)]
@@ -117,7 +119,8 @@ def speed_page(results: Mapping[str, Sequence[Sweep]], directory: Path) -> str:
         "# The router's speed on unseen data",
         f"Through SQL, at k = {K}. Recall and µs are the router's at target {HEADLINE_TARGET}. Each `x` is its QPS as a\n"
         "multiple of the best single engine's at the same recall, with that engine's one effort chosen in\n"
-        "hindsight and interpolated. The oracle knows each query's recall and time on every route.",
+        "hindsight and interpolated. The oracle knows each query's recall and time on every route,\n"
+        f"and takes the fastest with a recall of {ORACLE_TARGET}.",
     ]
     for engines, sweeps in results.items():
         blocks += [f"## {INDEXES[engines]}", _speed_table(sweeps), _routing(sweeps)]
