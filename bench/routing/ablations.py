@@ -54,7 +54,7 @@ def _setting_recalls(record: Record, method: str, queries: np.ndarray) -> Reals:
         recalls[lessons.query[rows]] = lessons.recall[rows]
         if recalls[queries].mean() >= SETTING_RECALL:
             break
-    return recalls[queries]
+    return np.asarray(recalls[queries])
 
 
 def make_table(records: Sequence[Record]) -> Table:

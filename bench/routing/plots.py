@@ -27,7 +27,7 @@ def _draw(panel: Axes, label: str, points: Iterable[Point], **style: Any) -> Non
 def _draw_sweep(panel: Axes, sweep: Sweep) -> None:
     curves = {name: list(map(baselines.point, curve)) for name, curve in sweep.curves.items()}
     for engine, (colour, line, marker) in STYLES.items():
-        style = {"color": colour, "ls": line, "lw": 1, "alpha": 0.7}
+        style: dict[str, Any] = {"color": colour, "ls": line, "lw": 1, "alpha": 0.7}
         if engine == BASELINE:
             panel.axhline(1 / curves[engine][0].seconds, label=engine, **style)
         else:
