@@ -260,7 +260,7 @@ CREATE TABLE fannroute.trained_models (
 	version integer NOT NULL,
 	trained_at timestamptz NOT NULL,
 	weights real[] NOT NULL,
-	PRIMARY KEY (index_oid, engine)
+	PRIMARY KEY (index_oid, engine, trained_at)	-- a subscriber may have the same OID
 );
 COMMENT ON TABLE fannroute.trained_models IS 'internal: the rows of fannroute.models that fannroute.train() made';
 CREATE TRIGGER announce_change AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE

@@ -73,5 +73,5 @@ def plot_features(recalls: Reals, oracle: float, path: Path) -> None:
         xlabel="features, in order of importance", ylabel="validation recall@10", xticks=SIZES
     )
     panel.grid(alpha=0.25)
-    panel.legend()
+    panel.legend(loc="lower left")
     figure.savefig(path, dpi=90)

@@ -102,7 +102,8 @@ load_model(const Datum *values, ItemPointer tid, void *arg)
 		return;
 	engine = engine_of(values);
 	weights = DatumGetArrayTypeP(values[MODEL_WEIGHTS]);
-	if (engine != NULL && !ARR_HASNULL(weights) &&
+	if (engine != NULL && models->trained[engine->id] == NULL &&
+		!ARR_HASNULL(weights) &&
 		ArrayGetNItems(ARR_NDIM(weights), ARR_DIMS(weights)) == FANN_NWEIGHTS)
 		models->trained[engine->id] =
 			memcpy(MemoryContextAlloc(models->context, sizeof(FannNetwork)),

@@ -265,7 +265,8 @@ def test_rule(connect: Callable[[], Connection]) -> None:
     conn = connect()
     create(conn, 2000)
     conn.execute("""CREATE INDEX ON items USING fann_postfilter (v, labels);
-                    CREATE INDEX ON items USING fannroute (v, labels); SET fannroute.router = rule""")
+                    CREATE INDEX ON items USING fannroute (v, labels)""")
+    conn.execute("SET fannroute.router = rule")
     equality, both, either = (Search(f"labels {op} '{{1,2}}'") for op in ("=", "@>", "&&"))
     assert (route(conn, either)["Engine"], route(conn, either)["Rule"]) == ("postfilter",) * 2
     scan = route(conn, both)
