@@ -15,7 +15,8 @@ typedef struct FannScanState
 	FannFinder		finder;
 
 	FannRecheck recheck;
-	List	  *exprs; /* an ExprState for each of custom_exprs but the row's vector */
+	List
+		*exprs; /* an ExprState for each of custom_exprs but the row's vector */
 
 	/* These last from the first row of a scan until the next rescan. */
 	MemoryContext  scan_context;
@@ -23,7 +24,7 @@ typedef struct FannScanState
 	FannQuery	   query;
 	FannRanking	  *ranking;
 
-	bool  has_parameters; /* false in EXPLAIN (GENERIC_PLAN) */
+	bool has_parameters; /* false in EXPLAIN (GENERIC_PLAN) */
 } FannScanState;
 
 static inline bool

@@ -9,6 +9,7 @@
 #include "exec/spec.h"
 
 /* values has one for each of custom_exprs, with the query detoasted. */
-extern void fann_apply_thresholds(FannQuery *query, const FannScanSpec *spec, const NullableDatum *values);
+extern void fann_apply_thresholds(FannQuery *query, const FannScanSpec *spec,
+								  const NullableDatum *values);
 
 #endif

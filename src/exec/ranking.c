@@ -23,38 +23,14 @@
 #include "exec/heap.h"
 #include "exec/ranking.h"
 #include "exec/sequential.h"
-#include "router/settings.h"
 
-/* How many rows to start with when there is no telling how many are wanted. */
-#define FIRST_UNBOUNDED_ROWS 128
-
-#define MIN_WIDENING   2
-#define MAX_WIDENING   16
-#define BLIND_WIDENING 4
-
-/* With fewer rows passed than this, little is known of the pass rate. */
-#define MIN_EVIDENCE 2
-
-/* Once a search wants one match in this many, exact search is as quick. */
-#define EXACT_SHARE 8
-
-/* A later, exact search with this many candidates has them all fetched, by TID.
- */
+/* A later, exact search with so many candidates has them fetched by TID. */
 #define MIN_BULK_FETCH 2048
 
 /* How many candidates ahead to take each step of prefetching. */
 #define ITEMS_AHEAD	 24
 #define PAGES_AHEAD	 16
 #define TUPLES_AHEAD 4
-
-/* Rough times in nanoseconds, to weigh a wider search against the table. */
-#define CODES_PER_CANDIDATE	  3
-#define NS_PER_CANDIDATE	  200
-#define NS_PER_FETCH		  250
-#define NS_PER_TABLE_PAGE	  500
-#define NS_PER_TABLE_ROW	  25
-#define NS_PER_CODE(dims)	  (10 + (dims) / 16.0)
-#define NS_PER_DISTANCE(dims) (2.0 * (dims))
 
 typedef struct SeenTid
 {
@@ -90,20 +66,22 @@ struct FannRanking
 	int64		  bound;
 
 	/* The last search, and how far we have fetched its candidates. */
-	FannAsk	   ask;
-	FannTopK   best;
-	uint32	   position;
-	int		   nsearches;
-	seen_hash *seen; /* fetched for earlier, approximate searches; once
-						sequential, those emitted */
+	FannAsk	 ask;
+	FannTopK best;
+	uint32	 position;
+	int		 nsearches;
+
+	/* Fetched for earlier, approximate searches; once sequential, emitted. */
+	seen_hash *seen;
 
 	int64	 nfetched;
 	int64	 npassed;
 	int64	 nemitted;
 	HitArray waiting; /* a heap, nearest first */
-	HitArray
-		  ready; /* those emitted; then, from next_ready, the next in order */
-	int64 next_ready;
+
+	/* The rows emitted, and from next_ready on, the next ones in order. */
+	HitArray   ready;
+	int64	   next_ready;
 	FannResult last_emitted;
 	bool	   last_was_tie;
 
@@ -154,26 +132,6 @@ pop_waiting(FannRanking *ranking)
 }
 
 /*
- * Each row missed before a page shifts it by one, so all the rows up to its end
- * may have only as many misses as the page itself.
- */
-FannAsk
-fann_first_ask(FannDemand demand)
-{
-	FannAsk ask = {FIRST_UNBOUNDED_ROWS, true};
-
-	if (demand.bound == FANN_NO_BOUND)
-		return ask;
-	ask.rows = (double) Max(demand.bound, 1);
-	ask.target = fann_recall_target +
-				 (1 - fann_recall_target) * (double) demand.offset / ask.rows;
-	ask.exact = ask.target >= 1 ||
-				demand.bound > fann_topk_max_k() / MIN_WIDENING ||
-				fann_forced_engine() == &fann_prefilter_engine;
-	return ask;
-}
-
-/*
  * On a table that is being updated, some candidates will be dead versions.  A
  * few more rows cost much less than a second search.
  */
@@ -210,8 +168,7 @@ fann_ranking_end(FannRanking *ranking)
 		fann_sequential_end(ranking->sequential);
 }
 
-/* Did the last search run out of rows within the radius, rather than of room?
- */
+/* Did the last search find fewer rows within the radius than it asked for? */
 static bool
 reached_radius(const FannRanking *ranking)
 {
@@ -253,8 +210,7 @@ is_too_late(const FannRanking *ranking, const FannResult *hit)
 		   is_nearer(hit, &ranking->last_emitted);
 }
 
-/* Take a step for the candidates that have just come within so many of the
- * next. */
+/* Take a step for the candidates that have just come within this distance. */
 static inline void
 prefetch_ahead(const FannRanking *ranking, uint32 distance,
 			   FannPrefetchStep step)
@@ -290,99 +246,6 @@ fetch_next_candidate(FannRanking *ranking)
 	ranking->npassed++;
 	if (!is_too_late(ranking, &hit))
 		push_waiting(ranking, hit);
-}
-
-/*
- * Past the bound, we do not see how many rows are kept.  Under a join, trust
- * the planner's estimate within limits.
- */
-static double
-rows_wanted(const FannRanking *ranking)
-{
-	double emitted = (double) Max(ranking->nemitted, 1);
-	double expected = (double) ranking->bound * FANN_PASS_RATE_SCALE /
-					  Max(ranking->recheck->spec->kept_share, 1);
-
-	if (ranking->nemitted < ranking->bound)
-		return (double) ranking->bound;
-	if (ranking->bound == FANN_NO_BOUND)
-		return 4 * emitted;
-	return Min(Max(expected, 2.5 * emitted), 8 * emitted);
-}
-
-/* How many matches the pass rate so far says that we must fetch, in all. */
-static double
-matches_needed(const FannRanking *ranking)
-{
-	return rows_wanted(ranking) * (double) ranking->nfetched /
-		   Max((double) ranking->npassed, 0.5);
-}
-
-static void
-widen(FannRanking *ranking)
-{
-	FannAsk *ask = &ranking->ask;
-	double	 k = ranking->best.uppers.k;
-	double	 matches = (double) ranking->finder->source->matches;
-	double	 needed = matches_needed(ranking);
-
-	ask->rows = Min(Max(FANN_SPARE_MATCHES * needed, k * MIN_WIDENING),
-					k * MAX_WIDENING);
-
-	if (needed > matches / 2)
-		ask->rows = Max(ask->rows, matches);
-	else if (ranking->npassed < MIN_EVIDENCE)
-		ask->rows = Min(ask->rows, k * BLIND_WIDENING);
-	if (ask->exact)
-	{
-		ask->start = &ranking->best.horizon;
-		return;
-	}
-
-	ask->exact = reached_radius(ranking) || ask->rows > fann_topk_max_k() ||
-				 ask->rows * EXACT_SHARE > matches;
-	for (uint32 i = 0; i < ranking->position; i++)
-		mark_seen(ranking, &ranking->best.candidates[i].tid);
-}
-
-/* Of the search that widen() asks for, with its fetches. */
-static double
-time_to_widen(const FannRanking *ranking)
-{
-	int	   dims = ranking->finder->query->space.dims;
-	double matches = (double) ranking->finder->source->matches;
-	double rows = Min(ranking->ask.rows, matches);
-	double codes =
-		ranking->ask.exact ? matches : Min(CODES_PER_CANDIDATE * rows, matches);
-	double time = codes * NS_PER_CODE(dims) + rows * NS_PER_CANDIDATE +
-				  Min(matches_needed(ranking), matches) * NS_PER_FETCH;
-
-	/* While next to nothing has passed, it may well be in vain. */
-	return ranking->npassed < MIN_EVIDENCE && rows < matches ? 3 * time : time;
-}
-
-static double
-time_to_read_table(const FannRanking *ranking)
-{
-	double matches = (double) ranking->finder->source->matches;
-	double passing =
-		matches * (double) ranking->npassed / (double) ranking->nfetched;
-
-	return (double) RelationGetNumberOfBlocks(ranking->heap) *
-			   NS_PER_TABLE_PAGE +
-		   Max(ranking->heap->rd_rel->reltuples, matches) * NS_PER_TABLE_ROW +
-		   passing * NS_PER_DISTANCE(ranking->finder->query->space.dims);
-}
-
-static bool
-should_read_table(const FannRanking *ranking)
-{
-	/* It must skip the rows emitted, so they must all be known. */
-	return ranking->recheck->spec->may_read_table &&
-		   ranking->next_ready == ranking->nemitted &&
-		   !reached_radius(ranking) &&
-		   ranking->nfetched >= 8 * (ranking->npassed + 3) &&
-		   time_to_widen(ranking) > time_to_read_table(ranking);
 }
 
 static void
@@ -424,20 +287,45 @@ find_candidates(FannRanking *ranking)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Ask for more.  Returns false if it is better to read the table. */
+static bool
+widen(FannRanking *ranking)
+{
+	const FannScanSpec *spec = ranking->recheck->spec;
+	FannProgress		progress = {.finder = ranking->finder,
+									.bound = ranking->bound,
+									.kept_share = (double) spec->kept_share /
+												  FANN_PASS_RATE_SCALE,
+									.k = ranking->best.uppers.k,
+									.reached_radius = reached_radius(ranking),
+									.nfetched = ranking->nfetched,
+									.npassed = ranking->npassed,
+									.nemitted = ranking->nemitted};
+
+	if (ranking->ask.exact)
+		ranking->ask.start = &ranking->best.horizon;
+	else
+	{
+		for (uint32 i = 0; i < ranking->position; i++)
+			mark_seen(ranking, &ranking->best.candidates[i].tid);
+	}
+	fann_widen(&ranking->ask, &progress);
+
+	/* To skip the rows emitted, we must still know them all. */
+	return !spec->may_read_table || ranking->next_ready < ranking->nemitted ||
+		   !fann_table_is_quicker(ranking->heap, &ranking->ask, &progress);
+}
+
 static void
 search(FannRanking *ranking)
 {
 	/* The search may find rows that belong before those that seemed ready. */
 	while (ranking->ready.count > ranking->next_ready)
 		push_waiting(ranking, ranking->ready.hits[--ranking->ready.count]);
-	if (ranking->nsearches++ > 0)
+	if (ranking->nsearches++ > 0 && !widen(ranking))
 	{
-		widen(ranking);
-		if (should_read_table(ranking))
-		{
-			read_table(ranking);
-			return;
-		}
+		read_table(ranking);
+		return;
 	}
 	find_candidates(ranking);
 	ranking->position = 0;
@@ -477,8 +365,7 @@ frontier(const FannRanking *ranking)
 static bool
 is_past_trust(const FannRanking *ranking)
 {
-	/* If a join is still asking, it has kept fewer rows than the LIMIT takes.
-	 */
+	/* A join that asks for more has kept fewer rows than the bound. */
 	int64 nkept = ranking->flow == FANN_FLOW_RELAXED ?
 					  Min(ranking->npassed, ranking->bound) :
 					  ranking->npassed;

@@ -167,8 +167,7 @@ place_in_order(const FannScanSpec *spec, const FannResult *hit)
 	return bits < 0 ? -(bits & PG_INT64_MAX) : bits;
 }
 
-/* Of the row in the scan slot, which keeps the detoasted vector for other uses.
- */
+/* Of the row in the scan slot, which is left with the vector detoasted. */
 static void
 measure_distance(FannRecheck *recheck, FannResult *hit)
 {
@@ -192,8 +191,7 @@ measure_distance(FannRecheck *recheck, FannResult *hit)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Does the row in the heap slot pass?  If so, fill in all of the hit but tid.
- */
+/* Does the heap slot's row pass?  If so, give the hit its distance. */
 bool
 fann_recheck_row(FannRecheck *recheck, FannResult *hit)
 {

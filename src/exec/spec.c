@@ -11,9 +11,15 @@
 List *
 fann_pack_spec(const FannScanSpec *spec)
 {
-	List *packed = list_make5_int((int) spec->distance_function, spec->nans_first, spec->nulls_first, spec->flow, spec->reads_past_limit);
+	List *packed =
+		list_make5_int((int) spec->distance_function, spec->nans_first,
+					   spec->nulls_first, spec->flow, spec->reads_past_limit);
 
-	packed = list_concat(packed, list_make5_int(spec->kept_share, spec->nthresholds, spec->quals_before_distance, spec->columns_before_distance, spec->may_read_table));
+	packed =
+		list_concat(packed, list_make5_int(spec->kept_share, spec->nthresholds,
+										   spec->quals_before_distance,
+										   spec->columns_before_distance,
+										   spec->may_read_table));
 	packed = lappend_int(packed, spec->hide_counts);
 	foreach_ptr(FannIndexSpec, index, spec->indexes)
 	{

@@ -35,7 +35,7 @@ typedef enum FannThresholdPosition
 typedef enum FannFlow
 {
 	FANN_FLOW_ORDERED,	 /* in order */
-	FANN_FLOW_TRUNCATED, /* in order, and ending with the LIMIT's and their ties */
+	FANN_FLOW_TRUNCATED, /* in order, up to the LIMIT and its ties */
 	FANN_FLOW_RELAXED,	 /* all of them, nearly in order; see plan/relax.c */
 } FannFlow;
 
@@ -50,18 +50,18 @@ typedef struct FannIndexSpec
 
 typedef struct FannScanSpec
 {
-	Oid	  distance_function;
-	bool  nans_first;
-	bool  nulls_first;
+	Oid		 distance_function;
+	bool	 nans_first;
+	bool	 nulls_first;
 	FannFlow flow;
-	bool  reads_past_limit; /* a node above looks for ties */
-	int   kept_share; /* of the rows, those expected to survive joins, per million */
-	int   nthresholds;
-	int   quals_before_distance;
-	int   columns_before_distance; /* of custom_scan_tlist, which those quals use */
-	bool  may_read_table; /* the first qual rejects rows without reading a vector */
-	bool  hide_counts;		/* row security applies */
-	List *indexes;			/* FannIndexSpecs */
+	bool	 reads_past_limit; /* a node above looks for ties */
+	int		 kept_share;	   /* rows expected to survive joins, per million */
+	int		 nthresholds;
+	int		 quals_before_distance;
+	int		 columns_before_distance; /* those that such quals read */
+	bool	 may_read_table;		  /* the first qual reads no vector */
+	bool	 hide_counts;			  /* row security applies */
+	List	*indexes;				  /* FannIndexSpecs */
 } FannScanSpec;
 
 extern List *fann_pack_spec(const FannScanSpec *spec);

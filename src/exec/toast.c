@@ -49,8 +49,7 @@ open_toast(FannToast *toast)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Returns how many the index has, of which tids gets the first.  It keeps no
- * pin. */
+/* Returns their number, even if tids has no room for all.  Keeps no pin. */
 static uint32
 find_chunks(FannToast *toast, Oid id, ItemPointerData *tids)
 {

@@ -22,8 +22,7 @@ typedef struct FannToast
 	SnapshotData  snapshot;
 } FannToast;
 
-/* Any value that is not stored plainly in the TOAST table comes back as it is.
- */
+/* A value that is inline or compressed comes back as it is. */
 extern Datum fann_toast_fetch(FannToast *toast, Datum value);
 extern void fann_toast_close(FannToast *toast);
 

@@ -15,6 +15,7 @@ typedef struct FannCost
 } FannCost;
 
 extern FannCost fann_estimate_cost(PlannerInfo *root, IndexOptInfo *index,
-								   const FannClauses *clauses, List *thresholds, bool bounded);
+								   const FannClauses *clauses, List *thresholds,
+								   bool bounded);
 
 #endif

@@ -138,8 +138,7 @@ fann_match_measure(IndexOptInfo *index, Oid opno, Expr *expr,
 	return match_steps(index, opno, expr, MAX_STEPS, measure);
 }
 
-/* -1 if it holds only when the left side is at most the right; 1 for at least;
- * or else 0. */
+/* -1 for < and <=, 1 for > and >=, and 0 for any other operator. */
 static int
 comparison_sense(const OpExpr *comparison)
 {

@@ -23,9 +23,11 @@ static bool
 is_rewritten_min(const PlannerInfo *root)
 {
 	const List *columns = root->parse->targetList;
-	const char *name = columns ? linitial_node(TargetEntry, columns)->resname : NULL;
+	const char *name =
+		columns ? linitial_node(TargetEntry, columns)->resname : NULL;
 
-	return root->parent_root != NULL && name != NULL && strcmp(name, "agg_target") == 0;
+	return root->parent_root != NULL && name != NULL &&
+		   strcmp(name, "agg_target") == 0;
 }
 
 static bool
@@ -33,8 +35,9 @@ merges_or_multiplies_rows(const PlannerInfo *root)
 {
 	const Query *query = root->parse;
 
-	return query->groupClause != NIL || query->groupingSets != NIL || query->hasAggs ||
-		   root->hasHavingQual || query->distinctClause != NIL || query->hasTargetSRFs ||
+	return query->groupClause != NIL || query->groupingSets != NIL ||
+		   query->hasAggs || root->hasHavingQual ||
+		   query->distinctClause != NIL || query->hasTargetSRFs ||
 		   is_rewritten_min(root);
 }
 
@@ -42,28 +45,33 @@ merges_or_multiplies_rows(const PlannerInfo *root)
 static bool
 is_ranking(const Node *node)
 {
-	Oid function = IsA(node, WindowFunc) ? ((const WindowFunc *) node)->winfnoid : InvalidOid;
+	Oid function = IsA(node, WindowFunc) ?
+					   ((const WindowFunc *) node)->winfnoid :
+					   InvalidOid;
 
-	return function == F_ROW_NUMBER || function == F_RANK_ || function == F_DENSE_RANK_;
+	return function == F_ROW_NUMBER || function == F_RANK_ ||
+		   function == F_DENSE_RANK_;
 }
 
 static bool
 has_other_window_function(Node *node, void *context)
 {
-	return node != NULL &&
-		   (IsA(node, WindowFunc) ? !is_ranking(node) :
-			expression_tree_walker(node, has_other_window_function, context));
+	return node != NULL && (IsA(node, WindowFunc) ?
+								!is_ranking(node) :
+								expression_tree_walker(
+									node, has_other_window_function, context));
 }
 
-/* Do the windows only number the rows by distance, and the LIMIT take the first? */
+/* Does the window only number the rows, and the LIMIT take the first? */
 static bool
 only_ranks(const PlannerInfo *root)
 {
-	const Query		*query = root->parse;
+	const Query		   *query = root->parse;
 	const WindowClause *window = linitial(query->windowClause);
-	SortGroupClause *first;
+	SortGroupClause	   *first;
 
-	if (list_length(query->windowClause) > 1 || window->partitionClause != NIL ||
+	if (list_length(query->windowClause) > 1 ||
+		window->partitionClause != NIL ||
 		root->window_pathkeys != root->query_pathkeys ||
 		has_other_window_function((Node *) root->processed_tlist, NULL))
 		return false;
@@ -78,7 +86,8 @@ only_ranks(const PlannerInfo *root)
 static bool
 is_joined(const PlannerInfo *root, const RelOptInfo *rel)
 {
-	return !bms_equal(root->all_query_rels, IS_OTHER_REL(rel) ? rel->top_parent_relids : rel->relids);
+	return !bms_equal(root->all_query_rels,
+					  IS_OTHER_REL(rel) ? rel->top_parent_relids : rel->relids);
 }
 
 FannLimitUse
@@ -90,14 +99,17 @@ fann_limit_use(PlannerInfo *root, const RelOptInfo *rel, const FannOrder *order)
 
 	if (count == NULL || (IsA(count, Const) && count->constisnull))
 		return FANN_LIMIT_NONE;
-	if (!fann_is_fixed_for(rel, query->limitCount) || !fann_is_fixed_for(rel, query->limitOffset))
+	if (!fann_is_fixed_for(rel, query->limitCount) ||
+		!fann_is_fixed_for(rel, query->limitOffset))
 		return FANN_LIMIT_VOLATILE;
 	if (merges_or_multiplies_rows(root))
 		return FANN_LIMIT_OBSCURED;
 
-	/* The scan must see the same ties as the window, and arithmetic makes more. */
+	/* Arithmetic could make ties that the scan does not see. */
 	if (query->hasWindowFuncs)
-		return !filtered && order->measure.is_plain && only_ranks(root) ? FANN_LIMIT_RANKED : FANN_LIMIT_OBSCURED;
+		return !filtered && order->measure.is_plain && only_ranks(root) ?
+				   FANN_LIMIT_RANKED :
+				   FANN_LIMIT_OBSCURED;
 	if (root->sort_pathkeys != root->query_pathkeys ||
 		(filtered && query->limitOption == LIMIT_OPTION_WITH_TIES))
 		return FANN_LIMIT_OBSCURED;
@@ -109,7 +121,8 @@ fann_limit_use(PlannerInfo *root, const RelOptInfo *rel, const FannOrder *order)
  * other tables' rows, does every row that it gives reach the LIMIT?
  */
 bool
-fann_limit_allows_joining_last(const PlannerInfo *root, const RelOptInfo *rel, const FannOrder *order)
+fann_limit_allows_joining_last(const PlannerInfo *root, const RelOptInfo *rel,
+							   const FannOrder *order)
 {
 	foreach_node(SpecialJoinInfo, join, root->join_info_list)
 	{
@@ -125,14 +138,17 @@ fann_limit_allows_joining_last(const PlannerInfo *root, const RelOptInfo *rel, c
 bool
 fann_reads_past_limit(const PlannerInfo *root)
 {
-	return list_length(root->query_pathkeys) > 1 || root->parse->hasWindowFuncs ||
+	return list_length(root->query_pathkeys) > 1 ||
+		   root->parse->hasWindowFuncs ||
 		   root->parse->limitOption == LIMIT_OPTION_WITH_TIES;
 }
 
 static double
 estimate_count(PlannerInfo *root, Node *expr, double otherwise)
 {
-	const Const *value = (Const *) (expr == NULL || IsA(expr, Const) ? expr : estimate_expression_value(root, expr));
+	const Const *value = (Const *) (expr == NULL || IsA(expr, Const) ?
+										expr :
+										estimate_expression_value(root, expr));
 
 	if (value == NULL || !IsA(value, Const) || value->constisnull)
 		return otherwise;
@@ -143,6 +159,7 @@ estimate_count(PlannerInfo *root, Node *expr, double otherwise)
 double
 fann_estimate_limit(PlannerInfo *root)
 {
-	return clamp_row_est(estimate_count(root, root->parse->limitCount, FANN_CALIBRATED_K) +
-						 estimate_count(root, root->parse->limitOffset, 0));
+	return clamp_row_est(
+		estimate_count(root, root->parse->limitCount, FANN_CALIBRATED_K) +
+		estimate_count(root, root->parse->limitOffset, 0));
 }

@@ -19,8 +19,11 @@ typedef enum FannLimitUse
 	FANN_LIMIT_OBSCURED, /* by grouping and the like */
 } FannLimitUse;
 
-extern FannLimitUse fann_limit_use(PlannerInfo *root, const RelOptInfo *rel, const FannOrder *order);
-extern bool fann_limit_allows_joining_last(const PlannerInfo *root, const RelOptInfo *rel, const FannOrder *order);
+extern FannLimitUse fann_limit_use(PlannerInfo *root, const RelOptInfo *rel,
+								   const FannOrder *order);
+extern bool fann_limit_allows_joining_last(const PlannerInfo *root,
+										   const RelOptInfo	 *rel,
+										   const FannOrder	 *order);
 extern bool fann_reads_past_limit(const PlannerInfo *root);
 extern double fann_estimate_limit(PlannerInfo *root);
 

@@ -259,8 +259,10 @@ consider_scan(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 	}
 }
 
-/* The planner takes every path of a join to give all of its rows, but a
- * truncated scan spares the sort most. */
+/*
+ * The planner takes every path of a join to give all of its rows, and would
+ * overprice the sort above a truncated scan.
+ */
 static void
 consider_join(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
 			  RelOptInfo *inner, JoinType type, JoinPathExtraData *extra)

@@ -23,7 +23,8 @@
 #include "plan/relax.h"
 #include "plan/scan.h"
 
-#define copy_path(type, path) ((type *) memcpy(palloc(sizeof(type)), path, sizeof(type)))
+#define copy_path(type, path) \
+	((type *) memcpy(palloc(sizeof(type)), path, sizeof(type)))
 
 static Path *relax(Path *path, double final_rows);
 
@@ -32,11 +33,14 @@ relax_scan(FannPath *scan, double final_rows)
 {
 	const RelOptInfo *rel = scan->base.path.parent;
 
-	if (scan->limit_use != FANN_LIMIT_FILTERED || scan->flow != FANN_FLOW_ORDERED)
+	if (scan->limit_use != FANN_LIMIT_FILTERED ||
+		scan->flow != FANN_FLOW_ORDERED)
 		return NULL;
 	scan = copy_path(FannPath, scan);
 	scan->flow = FANN_FLOW_RELAXED;
-	scan->kept_share = Min(final_rows / Max((rel->top_parent ? rel->top_parent : rel)->rows, 1), 1);
+	scan->kept_share = Min(
+		final_rows / Max((rel->top_parent ? rel->top_parent : rel)->rows, 1),
+		1);
 	return &scan->base.path;
 }
 
@@ -78,10 +82,11 @@ relax(Path *path, double final_rows)
 		return relax_scan((FannPath *) path, final_rows);
 	if (IsA(path, MergeAppendPath))
 		return relax_partitions((MergeAppendPath *) path, final_rows);
-	if (IsA(path, AppendPath) && list_length(((AppendPath *) path)->subpaths) == 1)
+	if (IsA(path, AppendPath) &&
+		list_length(((AppendPath *) path)->subpaths) == 1)
 	{
 		AppendPath *append = copy_path(AppendPath, path);
-		Path *only = relax(linitial(append->subpaths), final_rows);
+		Path	   *only = relax(linitial(append->subpaths), final_rows);
 
 		append->subpaths = list_make1(only);
 		return only ? &append->path : NULL;
@@ -116,7 +121,8 @@ relax(Path *path, double final_rows)
 static Node *
 make_bigint(int64 value)
 {
-	return (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(value), false, FLOAT8PASSBYVAL);
+	return (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
+							  Int64GetDatum(value), false, FLOAT8PASSBYVAL);
 }
 
 /* LEAST (count, a number that no table reaches); that number for a NULL. */
@@ -145,8 +151,9 @@ make_count_with_offset(const LimitPath *limit)
 	offset->args = list_make2(limit->limitOffset, make_bigint(0));
 	offset->location = -1;
 	return (Node *) makeFuncExpr(F_INT8PL, INT8OID,
-		list_make2(make_summand(limit->limitCount), make_summand((Node *) offset)),
-		InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+								 list_make2(make_summand(limit->limitCount),
+											make_summand((Node *) offset)),
+								 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
 static void
@@ -157,8 +164,10 @@ relax_limit(PlannerInfo *root, LimitPath *limit)
 
 	if (path == NULL)
 		return;
-	path = (Path *) create_limit_path(root, rel, path, NULL, make_count_with_offset(limit),
-		LIMIT_OPTION_COUNT, 0, (int64) Min(fann_estimate_limit(root), PG_INT32_MAX));
+	path = (Path *) create_limit_path(
+		root, rel, path, NULL, make_count_with_offset(limit),
+		LIMIT_OPTION_COUNT, 0,
+		(int64) Min(fann_estimate_limit(root), PG_INT32_MAX));
 	path = (Path *) create_sort_path(root, rel, path, root->sort_pathkeys, -1);
 
 	/*
@@ -166,8 +175,10 @@ relax_limit(PlannerInfo *root, LimitPath *limit)
 	 * again as the row leaves.
 	 */
 	if (IsA(limit->subpath, LockRowsPath))
-		path = (Path *) create_lockrows_path(root, rel, path,
-			copyObject(((LockRowsPath *) limit->subpath)->rowMarks), assign_special_exec_param(root));
+		path = (Path *) create_lockrows_path(
+			root, rel, path,
+			copyObject(((LockRowsPath *) limit->subpath)->rowMarks),
+			assign_special_exec_param(root));
 	limit->subpath = path;
 
 	/* The scan was priced as relaxed, and the sort is too small to matter. */

@@ -24,8 +24,8 @@ INNER = {
         WHERE name = 'c7') ORDER BY {D} LIMIT 10""",
     "vector from a joined row": """WITH q AS (SELECT v FROM items WHERE id = 5)
         SELECT id FROM items, q ORDER BY items.v <-> q.v LIMIT 10""",
-    "both": """SELECT b.id FROM items a JOIN items b ON b.cluster = a.cluster + 1 AND b.v <-> a.v < 6
-        WHERE a.id IN (5, 6) ORDER BY b.v <-> a.v LIMIT 10""",
+    "both": """SELECT b.id FROM items a JOIN items b ON b.cluster = a.cluster + 1
+        WHERE a.id IN (5, 6) AND b.v <-> a.v < 6 ORDER BY b.v <-> a.v LIMIT 10""",
 }
 
 

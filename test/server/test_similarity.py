@@ -103,20 +103,23 @@ def test_short_answer_is_all_that_qualifies(
 def test_threshold_with_its_own_parameters(db: Connection, mode: str) -> None:
     query = "SELECT id FROM items WHERE v <-> $1 < $2 ORDER BY v <-> $3, id LIMIT 1000"
     fetched = "SELECT pg_stat_get_xact_tuples_returned('items_v_labels_idx'::regclass)"
+    # A custom plan has no search left once a NULL is folded into it.
+    nulls = [None] if mode == "force_generic_plan" else []
     with settings(db, {"plan_cache_mode": mode}), db.transaction():
-        for radius in (2.0, 0.0, -1.0, *([None] if "generic" in mode else [])):
+        for radius in (2.0, 0.0, -1.0, *nulls):
             before = value(db, fetched)
-            params = [point(-1), radius, point(-1)]
+            params: list[object] = [point(-1), radius, point(-1)]
             found = routed(db, query, params)
             assert found == exact(db, query, params)
             assert value(db, fetched) - before < 2 * len(found) + 20
 
         # The radius is about another point, or bounds nothing.
-        for params in (
+        others: list[list[object]] = [
             [point(-2), 2.5, point(-1)],
-            [point(-1), 100.0, None],
+            *([point(-1), 100.0, null] for null in nulls),
             [point(-1), float("nan"), point(-1)],
             [point(-1), float("inf"), point(-1)],
-        ):
+        ]
+        for params in others:
             with settings(db, {"fannroute.recall_target": 1}):
                 assert routed(db, query, params) == exact(db, query, params)
