@@ -116,10 +116,10 @@ def test_threshold_with_its_own_parameters(db: Connection, mode: str) -> None:
         # The radius is about another point, or bounds nothing.
         others: list[list[object]] = [
             [point(-2), 2.5, point(-1)],
-            *([point(-1), 100.0, null] for null in nulls),
             [point(-1), float("nan"), point(-1)],
             [point(-1), float("inf"), point(-1)],
         ]
+        others += [[point(-1), 100.0, null] for null in nulls]
         for params in others:
             with settings(db, {"fannroute.recall_target": 1}):
                 assert routed(db, query, params) == exact(db, query, params)
