@@ -167,7 +167,8 @@ place_in_order(const FannScanSpec *spec, const FannResult *hit)
 	return bits < 0 ? -(bits & PG_INT64_MAX) : bits;
 }
 
-/* Of the row in the scan slot, which is left with the vector detoasted. */
+/* Of the row in the scan slot, which is left as stored, for pg_column_size().
+ */
 static void
 measure_distance(FannRecheck *recheck, FannResult *hit)
 {
@@ -176,12 +177,14 @@ measure_distance(FannRecheck *recheck, FannResult *hit)
 		MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
 	TupleTableSlot *slot = econtext->ecxt_scantuple;
 	int				column = recheck->vector_column;
+	Datum			stored = column >= 0 ? slot->tts_values[column] : 0;
 	Datum			vector;
 
 	if (column >= 0 && !slot->tts_isnull[column])
-		slot->tts_values[column] =
-			fann_toast_fetch(&recheck->toast, slot->tts_values[column]);
+		slot->tts_values[column] = fann_toast_fetch(&recheck->toast, stored);
 	vector = ExecEvalExpr(recheck->vector, econtext, &hit->isnull);
+	if (column >= 0)
+		slot->tts_values[column] = stored;
 	hit->isnull |= recheck->query.isnull;
 	if (!hit->isnull)
 		hit->distance = DatumGetFloat8(FunctionCall2(

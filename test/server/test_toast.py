@@ -53,3 +53,10 @@ def test_vectors_can_be_copied(items: Connection) -> None:
     expected = exact(items, query)
     items.execute("DROP TABLE items")
     assert items.execute(query.replace("items", "copied")).fetchall() == expected
+
+
+def test_vectors_are_seen_as_stored(items: Connection) -> None:
+    columns = "id, pg_column_size(v), pg_column_toast_chunk_id(v)"
+    query = f"SELECT {columns} FROM items ORDER BY v <-> {QUERY}, id LIMIT 20"
+    with settings(items, {"fannroute.recall_target": 1}):
+        assert routed(items, query) == exact(items, query)
