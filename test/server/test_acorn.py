@@ -25,11 +25,14 @@ def test_islands_far_from_the_query(conn: Connection, engine: str, options: str)
     searches = [
         Search(
             f"cluster IN {tuple((cluster + step) % CLUSTERS for step in range(1, CLUSTERS, 4))}",
-            query=f"'{point(-1, cluster=cluster)}'",
+            query=f"'{point(-n, cluster=cluster)}'",
         )
         for cluster in range(CLUSTERS)
+        for n in (1, 2, 3)
     ]
-    with settings(conn, {"enable_sort": "off", "fannroute.engine": engine, "fannroute.effort": 80}):
+    effort = 160 if "degree = 4," in options else 80
+    forced = {"enable_sort": "off", "fannroute.engine": engine, "fannroute.effort": effort}
+    with settings(conn, forced):
         assert statistics.mean(check(conn, search) for search in searches) >= 0.95
         with settings(conn, {"fannroute.effort": 10}):
             (scan,) = scans(conn, searches[0].sql)
