@@ -9,7 +9,7 @@
 #include "utils/memutils.h"
 
 #include "engine/caps.h"
-#include "engine/residuals.h"
+#include "store/stream.h"
 #include "store/term.h"
 
 /* A smaller bucket costs a search more than it saves. */

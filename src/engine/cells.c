@@ -66,8 +66,8 @@ take_winner(uint64 *nodes, uint32 count)
 }
 
 /* Counts no further than most. */
-uint32
-fann_count_cell_matches(const FannSearch *search, uint32 cell, uint32 most)
+static uint32
+count_cell_matches(const FannSearch *search, uint32 cell, uint32 most)
 {
 	uint32 from = search->segment->cell_starts[cell];
 	uint32 end = search->segment->cell_starts[cell + 1];
@@ -126,7 +126,7 @@ take_nearest(const FannSearch *search, FannCells *cells, uint32 k)
 	{
 		uint32 position = take_winner(tournament, cells->count);
 		uint16 cell = cells->numbers[position];
-		uint32 found = fann_count_cell_matches(search, cell, missing);
+		uint32 found = count_cell_matches(search, cell, missing);
 
 		if (found == 0)
 		{
@@ -320,5 +320,5 @@ fann_find_home(const FannSearch *search)
 		share * (segment->cell_starts[own + 1] - segment->cell_starts[own]) /
 		SHUNNED_SHARE);
 	return (FannHome) {segment->cell_starts[own], segment->cell_starts[own + 1],
-					   fann_count_cell_matches(search, own, enough) < enough};
+					   count_cell_matches(search, own, enough) < enough};
 }

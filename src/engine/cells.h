@@ -32,8 +32,6 @@ typedef struct FannCells
 } FannCells;
 
 extern const FannCells *fann_survey_cells(FannSearch *search, uint32 k);
-extern uint32 fann_count_cell_matches(const FannSearch *search, uint32 cell,
-									  uint32 most);
 extern FannCells fann_rank_cells(FannSearch *search, float reach);
 extern bool fann_rank_farther_cells(const FannSearch *search, FannCells *cells);
 

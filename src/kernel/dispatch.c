@@ -113,13 +113,6 @@ fann_codes_l2(const float *vector, const FannCode *const *codes, int count,
 }
 
 void
-fann_codes_dot(const float *vector, const FannCode *const *codes, int count,
-			   int dims, float *results)
-{
-	fann_kernels->codes_dot(vector, codes, count, dims, results);
-}
-
-void
 fann_round(const float *vector, int dims, FannRounded *rounded)
 {
 	fann_kernels->round(vector, dims, rounded);

@@ -18,10 +18,8 @@ extern float fann_dot(const float *a, const float *b, int dims);
 extern float fann_code_l2(const float *vector, const FannCode *code, int dims);
 extern float fann_code_dot(const float *vector, const FannCode *code, int dims);
 
-/* The same for many codes, which is faster than one by one. */
+/* L2 to many codes, which is faster than one by one. */
 extern void fann_codes_l2(const float *vector, const FannCode *const *codes,
 						  int count, int dims, float *results);
-extern void fann_codes_dot(const float *vector, const FannCode *const *codes,
-						   int count, int dims, float *results);
 
 #endif

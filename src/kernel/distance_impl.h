@@ -99,26 +99,6 @@ measure_code(Measure measure, const float *vector, const FannCode *code,
 	return result;
 }
 
-INLINE void
-measure_codes(Measure measure, const float *vector,
-			  const FannCode *const *codes, int count, int dims, float *results)
-{
-	int i = 0;
-
-	for (; i + BATCH <= count; i += BATCH)
-	{
-		Target targets[BATCH];
-
-		UNROLL
-		for (int t = 0; t < BATCH; t++)
-			targets[t].code = codes[i + t];
-		measure_targets(measure, vector, true, targets, BATCH, dims,
-						results + i);
-	}
-	for (; i < count; i++)
-		results[i] = measure_code(measure, vector, codes[i], dims);
-}
-
 KERNEL float
 l2(const float *a, const float *b, int dims)
 {
@@ -147,14 +127,20 @@ KERNEL void
 codes_l2(const float *vector, const FannCode *const *codes, int count, int dims,
 		 float *results)
 {
-	measure_codes(MEASURE_L2, vector, codes, count, dims, results);
-}
+	int i = 0;
 
-KERNEL void
-codes_dot(const float *vector, const FannCode *const *codes, int count,
-		  int dims, float *results)
-{
-	measure_codes(MEASURE_DOT, vector, codes, count, dims, results);
+	for (; i + BATCH <= count; i += BATCH)
+	{
+		Target targets[BATCH];
+
+		UNROLL
+		for (int t = 0; t < BATCH; t++)
+			targets[t].code = codes[i + t];
+		measure_targets(MEASURE_L2, vector, true, targets, BATCH, dims,
+						results + i);
+	}
+	for (; i < count; i++)
+		results[i] = measure_code(MEASURE_L2, vector, codes[i], dims);
 }
 
 /* Measure TILE_ROWS vectors against BATCH, or as many of each as there are. */

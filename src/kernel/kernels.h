@@ -34,8 +34,6 @@ typedef struct FannKernels
 	float (*code_dot)(const float *vector, const FannCode *code, int dims);
 	void (*codes_l2)(const float *vector, const FannCode *const *codes,
 					 int count, int dims, float *results);
-	void (*codes_dot)(const float *vector, const FannCode *const *codes,
-					  int count, int dims, float *results);
 
 	/* results[i * nb + j] is the squared L2 distance from a[i] to b[j]. */
 	void (*cross_l2)(const float *const *a, int na, const float *const *b,

@@ -23,7 +23,6 @@ const FannKernels KERNELS = {
 	.code_l2 = code_l2,
 	.code_dot = code_dot,
 	.codes_l2 = codes_l2,
-	.codes_dot = codes_dot,
 	.cross_l2 = cross_l2,
 	.add_scaled = add_scaled,
 	.apply_layer = apply_layer,

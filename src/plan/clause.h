@@ -7,8 +7,6 @@
 
 #include "nodes/pathnodes.h"
 
-#include "exec/spec.h"
-
 typedef struct FannClauses
 {
 	List *conditions; /* for a FannIndexSpec */

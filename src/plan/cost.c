@@ -9,6 +9,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/selfuncs.h"
 
+#include "exec/spec.h"
 #include "plan/cost.h"
 #include "plan/limit.h"
 #include "router/router.h"

@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "port/pg_bitutils.h"
-#include "utils/memutils.h"
 
 #include "router/benchmark.h"
 #include "router/catalog.h"

@@ -147,15 +147,6 @@ summarize(const Counts *counts)
 	return features;
 }
 
-FannQueryFeatures
-fann_segment_features(const FannFilter *filter, FannSegment *segment)
-{
-	Counts counts = begin_counts(filter);
-
-	count_segment(&counts, segment);
-	return summarize(&counts);
-}
-
 bool
 fann_store_features(const FannFilter *filter, FannStore *store,
 					FannQueryFeatures *features)

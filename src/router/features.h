@@ -21,12 +21,10 @@ typedef struct FannQueryFeatures
 } FannQueryFeatures;
 
 /*
- * Both allocate in the current memory context, and match each label again, so
- * they are too slow for routing.  The second includes the tail, and returns
- * false if the store was overtaken.
+ * Over the segments and the tail; false if the store was overtaken.  Allocates
+ * in the current memory context, and matches each label again, so it is too
+ * slow for routing.
  */
-extern FannQueryFeatures fann_segment_features(const FannFilter *filter,
-											   FannSegment		*segment);
 extern bool fann_store_features(const FannFilter *filter, FannStore *store,
 								FannQueryFeatures *features);
 

@@ -1,7 +1,6 @@
 /*
  * ranges.c
- *	  Write a segment's rows in the order of their keys, and find those of a
- *	  range.
+ *	  Find a segment's rows whose keys are in a range.
  *
  * All fields share one list of rows, so a range is a stretch of it.  The list
  * is cut into slices, and each ends with a bitmap of the rows that have been
@@ -13,45 +12,18 @@
  */
 #include "postgres.h"
 
-#include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "store/ranges.h"
-#include "store/stream.h"
+#include "store/slice.h"
 #include "store/term.h"
-
-/* Each slice costs a bit per row, so large segments get only a few more. */
-#define FEWEST_SLICES_PER_FIELD 32
-#define MOST_SLICES_PER_FIELD	64
-#define MIN_SLICE_ROWS			256
-#define AMPLE_SLICE_ROWS		32768
 
 /* Words that are worked out at a time. */
 #define WINDOW_WORDS 1024
 
 /* A span is sorted, not made of bits, if at most this share of the rows. */
 #define SHORT_SHARE 4096
-
-/* Stored: a distinct key of a slice, and where its rows start there. */
-typedef struct SliceKey
-{
-	uint32 high;
-	uint32 low;
-	uint32 start;
-} SliceKey;
-
-struct FannRangeWriter
-{
-	FannWriter	  *writer;
-	uint32		   nrows;
-	uint32		   slice_rows; /* enough for a cut */
-	uint64		  *odd;
-	FannTerm	   last_key;
-	FannSlice	   slice; /* under way */
-	StringInfoData keys;  /* its SliceKeys */
-	StringInfoData slices;
-};
 
 /* A place in the list. */
 typedef struct Position
@@ -90,114 +62,6 @@ static struct
 	bool	lent;
 } spare_bits;
 
-static FannTerm
-whole_key(SliceKey key)
-{
-	return (uint64) key.high << 32 | key.low;
-}
-
-static uint64
-keys_offset(const FannSlice *slice)
-{
-	return slice->offset + (uint64) slice->nrows * sizeof(uint32);
-}
-
-static uint64
-bitmap_offset(const FannSlice *slice)
-{
-	return TYPEALIGN64(sizeof(uint64),
-					   keys_offset(slice) +
-						   (uint64) slice->nkeys * sizeof(SliceKey));
-}
-
-static inline void
-flip_bit(uint64 *bits, uint32 row)
-{
-	bits[row / 64] ^= UINT64CONST(1) << (row % 64);
-}
-
-FannRangeWriter *
-fann_ranges_begin(FannWriter *writer, uint32 nrows)
-{
-	FannRangeWriter *state = palloc0_object(FannRangeWriter);
-
-	state->writer = writer;
-	state->nrows = nrows;
-	state->slice_rows =
-		Min(nrows / FEWEST_SLICES_PER_FIELD,
-			Max(nrows / MOST_SLICES_PER_FIELD, AMPLE_SLICE_ROWS));
-	state->odd = fann_new_bits(nrows);
-	initStringInfo(&state->keys);
-	initStringInfo(&state->slices);
-	return state;
-}
-
-static void
-end_slice(FannRangeWriter *state)
-{
-	static const char padding[sizeof(uint64)];
-	FannWriter		 *writer = state->writer;
-	FannSlice		 *slice = &state->slice;
-
-	fann_write(writer, state->keys.data, state->keys.len);
-	fann_write(writer, padding, bitmap_offset(slice) - writer->file.size);
-	fann_write(writer, state->odd,
-			   fann_bit_words(state->nrows) * sizeof(uint64));
-	appendBinaryStringInfoNT(&state->slices, slice, sizeof(*slice));
-	resetStringInfo(&state->keys);
-	*slice = (FannSlice) {.start = slice->start + slice->nrows};
-}
-
-/* Cuts lie between keys, and gladly between fields, where open ranges end. */
-static void
-begin_key(FannRangeWriter *state, FannTerm key)
-{
-	FannSlice *slice = &state->slice;
-	uint32	   enough = Max(state->slice_rows, MIN_SLICE_ROWS);
-	SliceKey   stored = {key >> 32, (uint32) key};
-
-	if (slice->nrows >= enough ||
-		(slice->nrows >= enough / 4 && fann_key_field(key) > state->last_key))
-		end_slice(state);
-	if (slice->nrows == 0)
-	{
-		slice->first_key = key;
-		slice->offset = fann_writer_align(state->writer);
-	}
-	stored.start = slice->nrows;
-	appendBinaryStringInfoNT(&state->keys, &stored, sizeof(stored));
-	slice->nkeys++;
-	state->last_key = key;
-}
-
-void
-fann_ranges_add(FannRangeWriter *state, FannTerm key, uint32 row)
-{
-	if (key != state->last_key)
-		begin_key(state, key);
-	fann_write(state->writer, &row, sizeof(row));
-	flip_bit(state->odd, row);
-	state->slice.nrows++;
-}
-
-uint64
-fann_ranges_end(FannRangeWriter *state)
-{
-	uint64 nslices;
-	uint64 offset;
-
-	if (state->slice.nrows > 0)
-		end_slice(state);
-	nslices = state->slices.len / sizeof(FannSlice);
-	offset = fann_write_section(state->writer, &nslices, sizeof(nslices));
-	fann_write(state->writer, state->slices.data, state->slices.len);
-	pfree(state->odd);
-	pfree(state->keys.data);
-	pfree(state->slices.data);
-	pfree(state);
-	return offset;
-}
-
 /* Read the slices' directory, into the current context. */
 void
 fann_load_ranges(FannSegment *segment)
@@ -215,7 +79,7 @@ fann_load_ranges(FannSegment *segment)
 	for (const FannSlice *slice = slices; slice < slices + nslices; slice++)
 	{
 		if (slice->start != start || slice->offset % sizeof(uint64) != 0 ||
-			slice->offset > file->size || bitmap_offset(slice) > file->size)
+			slice->offset > file->size || fann_slice_bitmap(slice) > file->size)
 		{
 			fann_file_damaged(file, "an invalid slice of keys");
 			return;
@@ -245,12 +109,13 @@ find_key(const FannSegment *segment, FannReader *reader, FannTerm key)
 	position.row = position.slice->nrows;
 	for (high = position.slice->nkeys; low < high;)
 	{
-		uint32			middle = low + (high - low) / 2;
-		const SliceKey *stored = fann_peek(
-			reader, keys_offset(position.slice) + middle * sizeof(SliceKey),
-			sizeof(SliceKey));
+		uint32				middle = low + (high - low) / 2;
+		const FannSliceKey *stored = fann_peek(
+			reader,
+			fann_slice_keys(position.slice) + middle * sizeof(FannSliceKey),
+			sizeof(FannSliceKey));
 
-		if (whole_key(*stored) < key)
+		if (fann_whole_key(*stored) < key)
 			low = middle + 1;
 		else
 		{
@@ -373,7 +238,7 @@ flip_rows(FannSpan *span, Stretch stretch)
 	while ((rows = next_rows(&reader, &stretch, &count)) != NULL)
 	{
 		for (size_t i = 0; i < count; i++)
-			flip_bit(flips, Min(rows[i], last));
+			fann_flip_bit(flips, Min(rows[i], last));
 	}
 	fann_reader_release(&reader);
 }
@@ -396,9 +261,9 @@ flip_before(FannSpan *span, Position position)
 	Stretch margin = margin_of(position);
 
 	if (margin.from.row > 0)
-		span->cuts[span->ncuts++] = bitmap_offset(position.slice);
+		span->cuts[span->ncuts++] = fann_slice_bitmap(position.slice);
 	else if (position.slice > span->segment->slices)
-		span->cuts[span->ncuts++] = bitmap_offset(position.slice - 1);
+		span->cuts[span->ncuts++] = fann_slice_bitmap(position.slice - 1);
 	flip_rows(span, margin);
 }
 
@@ -541,87 +406,4 @@ fann_span_intersect(FannSpan *span, FannRowSet set)
 	fann_rowset_add_to_bits(set, 0, set.universe, bits);
 	fann_span_restrict(span, 0, fann_bit_words(set.universe), bits);
 	return fann_rowset_from_bits(set.universe, bits);
-}
-
-typedef struct Verifier
-{
-	const FannSegment *segment;
-	FannStream		  *rows;
-	FannStream		  *keys;
-	uint64			  *odd;
-	FannTerm		   key;
-	uint64			   sum;
-	uint64 (*hash)(FannTerm key, uint32 row);
-} Verifier;
-
-/* Go on through a slice's rows, up to an end that must lie ahead. */
-static bool
-verify_rows(Verifier *verifier, Position *position, uint32 end)
-{
-	if (end <= position->row || end > position->slice->nrows)
-		return false;
-	for (; position->row < end; position->row++)
-	{
-		uint32 row;
-
-		fann_stream_read(verifier->rows, &row, sizeof(row));
-		if (row >= verifier->segment->trailer.nrows)
-			return false;
-		flip_bit(verifier->odd, row);
-		verifier->sum += verifier->hash(verifier->key, row);
-	}
-	return true;
-}
-
-static bool
-verify_slice(Verifier *verifier, const FannSlice *slice)
-{
-	size_t	 nwords = fann_bit_words(verifier->segment->trailer.nrows);
-	Position position = {slice, 0};
-	bool	 valid = slice->nkeys > 0;
-
-	verifier->rows->offset = slice->offset;
-	verifier->keys->offset = keys_offset(slice);
-	for (uint32 i = 0; i < slice->nkeys && valid; i++)
-	{
-		SliceKey stored;
-
-		fann_stream_read(verifier->keys, &stored, sizeof(stored));
-		valid = whole_key(stored) > verifier->key &&
-				(i > 0 ? verify_rows(verifier, &position, stored.start) :
-						 stored.start == 0 &&
-							 whole_key(stored) == slice->first_key);
-		verifier->key = whole_key(stored);
-	}
-	valid = valid && verify_rows(verifier, &position, slice->nrows);
-
-	verifier->keys->offset = bitmap_offset(slice);
-	for (size_t i = 0; i < nwords && valid; i++)
-	{
-		uint64 word;
-
-		fann_stream_read(verifier->keys, &word, sizeof(word));
-		valid = word == verifier->odd[i];
-	}
-	return valid;
-}
-
-uint64
-fann_verify_ranges(const FannSegment *segment,
-				   uint64 (*hash)(FannTerm key, uint32 row))
-{
-	Verifier verifier = {.segment = segment,
-						 .rows = fann_stream_open(segment->file, 0),
-						 .keys = fann_stream_open(segment->file, 0),
-						 .odd = fann_new_bits(segment->trailer.nrows),
-						 .hash = hash};
-
-	for (uint64 i = 0; i < segment->nslices; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (!verify_slice(&verifier, &segment->slices[i]))
-			fann_file_damaged(segment->file, "keys out of order");
-	}
-	pfree(verifier.odd);
-	return verifier.sum;
 }

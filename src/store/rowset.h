@@ -38,6 +38,12 @@ fann_set_bit(uint64 *bits, uint32 position)
 }
 
 static inline void
+fann_flip_bit(uint64 *bits, uint32 position)
+{
+	bits[position / 64] ^= UINT64CONST(1) << (position % 64);
+}
+
+static inline void
 fann_clear_bit(uint64 *bits, uint32 position)
 {
 	bits[position / 64] &= ~(UINT64CONST(1) << (position % 64));

@@ -59,10 +59,6 @@ check_batches(const Vectors *v, int count)
 	for (int i = 0; i < count; i++)
 		CHECK(results[i] == fann_code_l2(v->query, codes[i], v->dims),
 			  "%d dims, code %d of %d", v->dims, i, count);
-	fann_codes_dot(v->query, codes, count, v->dims, results);
-	for (int i = 0; i < count; i++)
-		CHECK(results[i] == fann_code_dot(v->query, codes[i], v->dims),
-			  "%d dims, code %d of %d", v->dims, i, count);
 	fenced_free(results, count * sizeof(float));
 }
 
