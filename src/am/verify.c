@@ -242,7 +242,8 @@ fann_verify(Relation heap, Relation index)
 			snapshot->xmin))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("index \"%s\" is too new to verify in this transaction",
-					   RelationGetRelationName(index)));
+					   RelationGetRelationName(index)),
+				errhint("Verify it in a new transaction."));
 
 	verifier.indexed =
 		fann_spool_begin(FANN_SPOOL_SORTED, maintenance_work_mem / 2);

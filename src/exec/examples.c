@@ -96,7 +96,7 @@ read_example(Query *query, const char *source, void *arg)
 				errmsg("query %d is not served by index \"%s\"",
 					   list_length(reader->trials) + 1,
 					   get_rel_name(reader->index)),
-				errhint("fannroute.why() tells the cause."));
+				errhint("Run fannroute.why() on it to learn the cause."));
 	ExecutorFinish(started);
 	ExecutorEnd(started);
 	FreeQueryDesc(started);
@@ -119,9 +119,9 @@ fann_read_examples(Oid table, Oid index)
 		true, MAX_EXAMPLES + 1);
 	rows = SPI_tuptable;
 	if (rows->numvals > MAX_EXAMPLES)
-		ereport(
-			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-			errmsg("table %s has more than %d queries", name, MAX_EXAMPLES));
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("table %s has more than %d queries", name, MAX_EXAMPLES),
+				errhint("Train on a sample of them."));
 
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "fannroute example",
 									ALLOCSET_DEFAULT_SIZES);

@@ -75,5 +75,5 @@ fann_require_scans(const FannObservation *observation)
 	if (observation->scans == 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("query did not search any fannroute index"),
-				errhint("fannroute.why() tells the cause."));
+				errhint("Run fannroute.why() on it to learn the cause."));
 }

@@ -68,7 +68,7 @@ report_scan(const FannSource *source, void *arg)
 			errmsg("permission denied for the statistics of index \"%s\"",
 				   RelationGetRelationName(source->index)),
 			errdetail(
-				"They need the right to read the indexed columns of every row."));
+				"Reading them takes the right to read the indexed columns of every row."));
 	caller = MemoryContextSwitchTo(report->scratch);
 	put_features(report, source->index, count_features(source));
 	MemoryContextSwitchTo(caller);

@@ -43,8 +43,11 @@ engine_argument(FunctionCallInfo fcinfo, int position)
 	const FannEngine *engine = name ? fann_engine_named(name) : NULL;
 
 	if (name && engine == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("engine \"%s\" does not exist", name));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unknown engine \"%s\"", name),
+			errhint(
+				"The view fannroute.index_stats lists the engines of each index."));
 	return engine;
 }
 

@@ -229,7 +229,7 @@ def test_lessons_have_the_recall_that_queries_get(db: Connection) -> None:
     ("setup", "arguments", "message"),
     [
         ("", "'items'", "not a fannroute index"),
-        ("", "'i', NULL, 'nonesuch'", "does not exist"),
+        ("", "'i', NULL, 'nonesuch'", "unknown engine"),
         ("", "'i', NULL, 'ung'", 'no engine "ung"'),
         ("", "'i', 'items'", "column t.query does not exist"),
         ("DELETE FROM queries WHERE ctid > '(2,0)'", "'i', 'queries'", "too few"),
