@@ -27,8 +27,6 @@
 /* So many rows are set aside before any is reranked. */
 #define SHORTLIST_ROWS 2048
 
-#define PREFETCH_BYTES 4096
-
 /* A block, and its matches in the cells that are being scanned. */
 typedef struct Visit
 {
@@ -218,7 +216,7 @@ scan_blocks(PqScan *scan, const Visit *visits, uint32 count)
 	FannReader reader = fann_reader(file);
 	uint64	   start = scan->ivfpq->blocks;
 	size_t	   size = fann_sign_block_size(scan->table.bits);
-	uint32	   ahead = PREFETCH_BYTES / size + 1;
+	uint32	   ahead = fann_items_ahead(size);
 	uint32	   prefetched = 0;
 
 	for (uint32 i = 0; i < count; i++)

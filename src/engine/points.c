@@ -14,9 +14,6 @@
 #include "engine/points.h"
 #include "store/stream.h"
 
-/* Enough cache misses in flight to hide the latency of one. */
-#define PREFETCH_BYTES 4096
-
 /* In a build, the start of a code is enough: most are in the CPU's cache. */
 #define PREFETCH_CODE_BYTES 256
 
@@ -157,7 +154,7 @@ fann_score_nodes(FannTarget *target, const FannPoints *points,
 				 const uint32 *nodes, uint32 count, float *scores)
 {
 	int	   dims = points->segment->space.dims;
-	uint32 ahead = PREFETCH_BYTES / Max(fann_row_size(dims), 256) + 1;
+	uint32 ahead = fann_rows_ahead(dims);
 	uint32 prefetched = 0;
 
 	for (uint32 i = 0; i < count; i++)

@@ -9,8 +9,6 @@
 
 #include "engine/matches.h"
 
-/* Enough cache misses in flight to hide the latency of one. */
-#define PREFETCH_BYTES 4096
 #define ROWS_PER_BATCH 512
 #define ROWS_PER_READ  256
 
@@ -31,9 +29,8 @@ fann_offer_rows(FannSearch *search, const uint32 *rows, uint32 count)
 {
 	const FannSegment *segment = search->segment;
 	FannReader		   reader = fann_reader(segment->file);
-	uint32			   ahead =
-		PREFETCH_BYTES / Max(fann_row_size(segment->space.dims), 256) + 1;
-	uint32 prefetched = 0;
+	uint32			   ahead = fann_rows_ahead(segment->space.dims);
+	uint32			   prefetched = 0;
 
 	for (uint32 i = 0; i < count; i++)
 	{

@@ -16,8 +16,7 @@
 #define PROSPECTS_PER_ROW 32
 #define SPARE_PROSPECTS	  2048
 
-#define PREFETCH_BYTES 4096
-#define MAX_QUEUED	   512
+#define MAX_QUEUED 512
 
 /* A row whose 1-bit code was promising. */
 typedef struct Prospect
@@ -196,7 +195,7 @@ fann_scan_queue(FannProspector *prospector)
 	const uint64 *offsets = prospector->offsets;
 	uint32		  count = prospector->nqueued;
 	size_t		  size = fann_sign_block_size(prospector->table->bits);
-	uint32		  ahead = PREFETCH_BYTES / size + 1;
+	uint32		  ahead = fann_items_ahead(size);
 	uint32		  prefetched = 0;
 
 	fann_file_read_batch(file, offsets, count, size);

@@ -63,8 +63,8 @@ fann_define_settings(void)
 		AUTO_ENGINE, engines, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomIntVariable(
 		"fannroute.effort", "Forces the engine's search parameter.",
-		"With 0, it comes from fannroute.benchmark.", &fann_forced_effort, 0, 0,
-		MAX_EFFORT, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+		"With 0, the router chooses it.", &fann_forced_effort, 0, 0, MAX_EFFORT,
+		PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("fannroute");
 }
 

@@ -8,6 +8,9 @@
 #include "store/file.h"
 #include "store/row.h"
 
+/* Enough cache misses in flight to hide the latency of one. */
+#define FANN_PREFETCH_BYTES 4096
+
 typedef struct FannSegment
 {
 	MemoryContext	   context; /* holds everything below */
@@ -63,6 +66,19 @@ fann_peek_row(const FannSegment *segment, FannReader *reader, uint32 row)
 {
 	return fann_peek(reader, fann_row_offset(segment, row),
 					 fann_row_size(segment->space.dims));
+}
+
+/* How far ahead of a scan to prefetch items of a size. */
+static inline uint32
+fann_items_ahead(size_t size)
+{
+	return FANN_PREFETCH_BYTES / size + 1;
+}
+
+static inline uint32
+fann_rows_ahead(int dims)
+{
+	return fann_items_ahead(Max(fann_row_size(dims), 256));
 }
 
 static inline void
