@@ -29,8 +29,10 @@ assign_kernels(int number, void *extra)
 		fann_use_kernels(number);
 }
 
-/* Fixed for a session, since a cursor resumes by scores that it computed
- * before. */
+/*
+ * Fixed for a session, since a cursor resumes by scores that it computed
+ * before.
+ */
 static void
 define_kernels_setting(void)
 {

@@ -61,8 +61,7 @@ fann_segment_capacity(Relation index, uint64 index_rows, double labels_per_row)
 	return Min(capacity, FANN_MAX_SEGMENT_ROWS);
 }
 
-/* For FannBuild.spare_bytes, in a segment of so many rows with so many labels.
- */
+/* For FannBuild.spare_bytes, in a segment of so many rows and labels. */
 size_t
 fann_spare_bytes(const FannEngine *engine, const int *options, uint32 nrows,
 				 uint64 nlabels)

@@ -30,8 +30,7 @@ fann_insert(Relation index, Datum *values, bool *isnull, ItemPointer tid,
 	npages =
 		fann_tail_append(index, fann_form_entry(columns, tid, values, isnull));
 
-	/* The caller's own check came too early for a search that just missed us.
-	 */
+	/* The caller's check came too early for a search that just missed us. */
 	CheckForSerializableConflictIn(index, NULL, InvalidBlockNumber);
 
 	if (npages > FANN_TAIL_PAGES)

@@ -177,8 +177,7 @@ fann_check_workload_syntax(const char *text)
 		check_expressions(parse_list(text));
 }
 
-/* The binding functions return NULL, having set binder->problem, or a filter.
- */
+/* The binding functions return a filter, or NULL and set binder->problem. */
 static FannFilter *
 bind_constant(Binder *binder, const Comparison *comparison, char *text)
 {

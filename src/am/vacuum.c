@@ -22,8 +22,7 @@ typedef struct Deletion
 	IndexBulkDeleteResult  *stats;
 } Deletion;
 
-/* Concurrent builds use the callback to learn every TID, so skip no live row.
- */
+/* Concurrent builds learn every TID by the callback, so skip no live row. */
 static bool
 is_dead(Deletion *deletion, const FannRow *row)
 {
@@ -105,8 +104,7 @@ fann_vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
 {
 	if (info->analyze_only)
 	{
-		/* Autovacuum analyzes more often than it vacuums, and nobody is
-		 * waiting. */
+		/* Autovacuum analyzes more often than it vacuums, and nobody waits. */
 		if (AmAutoVacuumWorkerProcess())
 			fann_merge_major(info->index, false);
 		fann_refresh_statistics(info->index);

@@ -102,8 +102,7 @@ cover_links(Builder *builder, uint32 node)
 		fann_set_bit(builder->covered, list[i]);
 }
 
-/* Lists only grow, so a neighbor that a second hop reaches now, it always will.
- */
+/* Lists only grow, so what a second hop reaches now, it always will. */
 static void
 extend_list(Builder *builder, uint32 node)
 {

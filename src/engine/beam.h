@@ -29,8 +29,10 @@ typedef struct FannBeam
 	uint32		  max_ties;	  /* wanted nodes to take from a chain of twins */
 	uint32		  budget;	  /* nodes to score */
 
-	/* Lists where to go from a node, in place of its links; at most
-	 * FANN_MAX_SLOTS. */
+	/*
+	 * Lists where to go from a node, in place of its links; at most
+	 * FANN_MAX_SLOTS.
+	 */
 	uint32 (*expand)(struct FannBeam *beam, uint32 node, uint32 *nodes);
 	/* Changes nodes' scores. */
 	void (*adjust)(struct FannBeam *beam, const uint32 *nodes, uint32 count,

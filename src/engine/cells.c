@@ -31,8 +31,7 @@
 /* A cell is hollow if more than one row in this many is dead. */
 #define HOLLOW_SHARE 3
 
-/* A cell is shunned if it has less than one in this many of its due of matches.
- */
+/* A cell is shunned if it has under one in this many of its due of matches. */
 #define SHUNNED_SHARE 4
 
 #define NO_CELL PG_UINT16_MAX
@@ -95,8 +94,7 @@ is_hollow(const FannSegment *segment, uint32 cell)
 	return dead * HOLLOW_SHARE > end - from && dead < end - from;
 }
 
-/* Leave out the cells that turned out to have no match, which have no number.
- */
+/* Leave out the cells that proved to have no match, which have no number. */
 static void
 drop_empty_cells(FannCells *cells)
 {

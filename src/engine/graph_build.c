@@ -130,7 +130,8 @@ charge_link(const FannGraphOptions *options, Quotas *quotas, uint64 labels)
 	}
 }
 
-/* The labels that may have one of the slots left, given what others are owed.
+/*
+ * The labels that may have one of the slots left, given what others are owed.
  */
 static uint64
 labels_with_room(const Quotas *quotas, uint32 free_slots)
@@ -142,8 +143,7 @@ labels_with_room(const Quotas *quotas, uint32 free_slots)
 	return quotas->open & (free_slots > debt ? PG_UINT64_MAX : quotas->owed);
 }
 
-/* Bring to the front the nearest candidate that is no spare, if there is one.
- */
+/* Bring to the front the nearest candidate that is no spare, if any. */
 static void
 skip_spares(FannGraphBuilder *builder, uint32 count)
 {

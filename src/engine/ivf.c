@@ -18,8 +18,7 @@
 #include "engine/prospects.h"
 #include "store/posting.h"
 
-/* Scoring an 8-bit code costs about as much as scanning this many 1-bit codes.
- */
+/* Scoring an 8-bit code costs about as much as this many 1-bit codes. */
 #define CODE_COST 16
 
 /* A scan ends by refining about this many rows for each that is wanted. */

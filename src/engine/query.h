@@ -99,8 +99,7 @@ fann_bound_l2(const FannQuery *query, const FannCode *code, float score,
 							 far * far + query->absolute_error};
 	}
 
-	/* The code's own error adds its square, and then as much noise either way.
-	 */
+	/* The code's own error adds its square, and as much noise either way. */
 	sigmas *= FANN_ROUNDING_SIGMA * code->step;
 	near = sqrtf(Max(score - code->error * code->error, 0));
 	near = Max(near - sigmas, 0);

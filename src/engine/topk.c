@@ -115,8 +115,7 @@ fann_topk_confine(FannTopK *best, float score)
 		best->horizon = last_candidate_at(score);
 }
 
-/* Drop the candidates that the horizon has passed.  Call after the last offer.
- */
+/* After the last offer, drop the candidates that the horizon has passed. */
 void
 fann_topk_end(FannTopK *best)
 {

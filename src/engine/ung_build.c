@@ -13,8 +13,7 @@
 
 #include "engine/ung.h"
 
-/* Bridges only add to the other links, so are sparser and built in less time.
- */
+/* Bridges only add to the other links, so are sparser and quicker to build. */
 #define INNER_ALPHA	 1.2f
 #define BRIDGE_ALPHA 1.05f
 

@@ -73,8 +73,7 @@ make_group(Grouper *grouper, const Branch *rows, uint32 count, uint32 depth,
 	}
 }
 
-/* Group the rows under a node of the trie.  Counts those left for its parent.
- */
+/* Group the rows under a trie node.  Counts those left for its parent. */
 static uint32
 group_subtree(Grouper *grouper, Branch *rows, uint32 count, uint32 depth)
 {

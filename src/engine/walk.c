@@ -15,7 +15,8 @@
 
 #include "engine/walk.h"
 
-/* So short a walk may cost several scans, or few would end in small segments.
+/*
+ * So short a walk may cost several scans, or few would end in small segments.
  */
 #define SHORT_WALK		 5000
 #define SHORT_WALK_SCANS 10
@@ -269,8 +270,7 @@ offer_hits(FannWalk *walk)
 	fann_reader_release(&reader);
 }
 
-/* Offer what was found, unless it is too little.  Returns the search's result.
- */
+/* Offer what was found, unless too little.  Returns the search's result. */
 bool
 fann_walk_offer(FannWalk *walk)
 {

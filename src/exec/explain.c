@@ -176,8 +176,7 @@ explain_candidates(const FannScanState *state, ExplainState *es)
 	ExplainCloseGroup("Candidates", "Candidates", false, es);
 }
 
-/* Counts are totals over all loops; times are per loop, as the node's own is.
- */
+/* Counts are totals over all loops; times are per loop, like the node's. */
 static void
 explain_execution(const FannScanState *state, ExplainState *es)
 {

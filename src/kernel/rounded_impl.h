@@ -69,8 +69,10 @@ swap_ints(Ints value, int distance)
 	return (Ints) swap_lanes((Floats) value, distance);
 }
 
-/* Add lanes to those a distance away: a's into the first of two, b's the
- * second. */
+/*
+ * Add lanes to those a distance away: a's into the first of two, b's the
+ * second.
+ */
 INLINE Ints
 fold_pair(Ints a, Ints b, int distance)
 {

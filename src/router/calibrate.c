@@ -19,8 +19,7 @@
 #define K		   FANN_CALIBRATED_K
 #define MAX_TRIALS (80 * FANN_NTRIAL_KINDS)
 
-/* These are timed.  A route gets no more if it is unlikely ever to be chosen.
- */
+/* These are timed.  A route that is unlikely ever to be chosen gets no more. */
 #define FIRST_TRIALS	(24 * FANN_NTRIAL_KINDS)
 #define UNLIKELY_RECALL 0.75
 

@@ -11,8 +11,7 @@
 #include "router/sample.h"
 #include "store/meta.h"
 
-/* Half of the sampled trials ask for more than ten rows, up to so many times.
- */
+/* Half of the sampled trials ask for over ten rows, up to so many times. */
 #define MAX_K_RATIO 40
 
 /* Each predicate and band that has enough matches is as likely as another. */
@@ -119,8 +118,7 @@ run_lesson(FannSegment *segment, const FannEngine *engine, int effort,
 	return true;
 }
 
-/* One effort has all its lessons before the next, to find caches as users do.
- */
+/* An effort has all its lessons before the next, to find caches as users do. */
 void
 fann_run_lessons(FannSegment *segment, List *lessons, const FannEngine *engine,
 				 FannMarkVisitor visit, void *arg)

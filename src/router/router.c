@@ -19,8 +19,10 @@
 #include "router/models.h"
 #include "router/router.h"
 
-/* On data unlike its training, a network may expect this many times too few
- * misses. */
+/*
+ * On data unlike its training, a network may expect this many times too few
+ * misses.
+ */
 #define MISS_ALLOWANCE 1.35f
 
 /* Networks cannot tell recalls above this apart, so there B's bound will do. */
@@ -143,8 +145,7 @@ is_enough(const Router *router, const FannMeasurement *row, float predicted)
 		   (row->recall >= AMPLE_RECALL && row->recall - row->margin >= target);
 }
 
-/* What a row's time and its misses come to; only ratios of this mean anything.
- */
+/* What a row's time and misses come to; only ratios of this mean anything. */
 static inline double
 burden(const Router *router, const FannMeasurement *row, float predicted)
 {

@@ -44,8 +44,7 @@ read_index(Relation index, Readers *readers)
 	fann_poll_end(readers->poll);
 }
 
-/* Returns the number of live rows.  The caller must have the maintenance lock.
- */
+/* Returns the number of live rows.  The caller holds the maintenance lock. */
 int64
 fann_refresh_statistics(Relation index)
 {

@@ -12,8 +12,7 @@
 
 typedef struct FannTraining
 {
-	/* Root mean square errors on the held-out lessons; NaN if there are none.
-	 */
+	/* Root mean square errors on the held-out lessons; NaN if none. */
 	double old_error;
 	double new_error;
 	bool   kept;

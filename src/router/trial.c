@@ -208,8 +208,7 @@ begin_search(FannSegment *segment, const FannTrial *trial)
 	return search;
 }
 
-/* Unlike elapsed time, this does not depend on what else the server is doing.
- */
+/* Unlike elapsed time, this does not depend on what else the server does. */
 static double
 cpu_seconds(void)
 {

@@ -17,8 +17,7 @@
 #include "store/hint.h"
 #include "store/meta.h"
 
-/* After a page was not where its hint said, reads are batched for so many pins.
- */
+/* After a page was not where its hint said, batch reads for so many pins. */
 #define WARY_PINS 1024
 
 /* At most this many pages are read ahead, lest they evict each other. */

@@ -124,8 +124,10 @@ fann_join_fill(const FannJoin *join, uint32 from, uint32 end, uint64 *bits)
 	bits[end_word - 1] &= fann_bit_range((end_word - 1) * 64, end);
 }
 
-/* A bit for each cell that may have rows of the join.  Any past the last may be
- * set. */
+/*
+ * A bit for each cell that may have rows of the join.  Any past the last may be
+ * set.
+ */
 uint64 *
 fann_join_cells(const FannJoin *join)
 {

@@ -224,8 +224,10 @@ fann_posting(FannSegment *segment, FannTerm term)
 	return cached->set;
 }
 
-/* A bit for each cell that has some of those rows.  Any past the last may be
- * set. */
+/*
+ * A bit for each cell that has some of those rows.  Any past the last may be
+ * set.
+ */
 const uint64 *
 fann_posting_cells(FannSegment *segment, FannTerm term)
 {

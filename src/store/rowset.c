@@ -84,8 +84,10 @@ fann_rowset_from_bits(uint32 universe, const uint64 *bits)
 						 .bits = bits};
 }
 
-/* Set the bits of the members from a row up to end, and maybe their words'
- * others. */
+/*
+ * Set the bits of the members from a row up to end, and maybe their words'
+ * others.
+ */
 void
 fann_rowset_add_to_bits(FannRowSet set, uint32 from, uint32 end,
 						uint64 *restrict bits)

@@ -211,8 +211,7 @@ test_many_equal(void)
 	end_trial(&trial);
 }
 
-/* Half the rows are packed tightly, and plain k-means would give them a cell.
- */
+/* Half the rows are packed tightly, and plain k-means gives them one cell. */
 static void
 test_balance(int dims, int ncells)
 {
