@@ -8,6 +8,8 @@ CREATE INDEX ON items USING hnsw (embedding vector_cosine_ops);
 CREATE INDEX ON items USING gin (labels);
 \timing off
 \set ECHO none
+\echo
+\echo 'Running the same searches in four ways...'
 
 -- A held-out vector, and a filter made from the labels of some other row.
 SELECT setseed(0.5) \gset
@@ -76,7 +78,8 @@ CALL measure('exact: GIN and sort');
 
 SELECT count(*) AS searches FROM held_out \gset
 \echo
-\echo 'Means of' :searches 'searches for 10 neighbors, timed inside the server:'
+\echo 'Means of' :searches 'searches for 10 neighbors, timed inside the server.'
+\echo 'Some filters have fewer than 10 matches, so a full answer is as long as the exact one.'
 \echo
 SELECT a.filter, a.method,
        round(avg(hits.n::numeric / cardinality(truth.distances)), 3) AS recall,
