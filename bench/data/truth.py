@@ -63,7 +63,9 @@ class Truth:
         if len(set(ids)) != len(ids) or len(ids) > workload.k:
             raise BenchError(f"{where}: repeated or surplus rows in {list(ids)}")
         if strangers := list(set(ids) - set(self.answer(query).tolist())):
-            passes = self._labels_of(strangers).matching(workload.predicate, workload.filters[query])
+            passes = self._labels_of(strangers).matching(
+                workload.predicate, workload.filters[query]
+            )
             if not passes.all():
                 raise BenchError(f"{where}: row {strangers[passes.argmin()]} fails the filter")
 
