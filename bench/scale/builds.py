@@ -15,6 +15,7 @@ from bench.scale.table import ample_buffers, open_table
 from bench.systems.database import DROP_FANNROUTE, Database
 
 SAMPLE_SECONDS = 0.02
+MOST_WAITING = 1 / 3
 DEFINITIONS = {
     "fannroute": "fannroute (embedding, labels)",
     "gin": "gin (labels)",
@@ -32,7 +33,8 @@ class Cost:
     method: str
     memory_setting: str
     workers: int
-    seconds: float
+    # None if other work took the CPU for much of it.
+    seconds: float | None
     cpu_seconds: float
     peak_bytes: int
     size_bytes: int
@@ -42,6 +44,10 @@ def _cpu_seconds(database: Database) -> float:
     """Workers that have ended are charged to the postmaster."""
     fields = Path(f"/proc/{database.cluster.pid}/stat").read_text().rpartition(")")[2].split()
     return database.backend_seconds() + sum(map(int, fields[13:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def _seconds_waiting_for_cpu(database: Database) -> float:
+    return int(Path(f"/proc/{database.pid}/schedstat").read_text().split()[1]) / 1e9
 
 
 def _server_processes(database: Database) -> set[int]:
@@ -66,6 +72,7 @@ def measure_build(database: Database, method: str, *, memory: str, workers: int)
         SET maintenance_work_mem = '{memory}';
         SET max_parallel_maintenance_workers = {workers}""")
     others = _server_processes(database) - {database.pid}
+    waiting_before = _seconds_waiting_for_cpu(database)
     peak, cpu_before, start = 0, _cpu_seconds(database), perf_counter()
     with ThreadPoolExecutor(1) as pool:
         build = pool.submit(database.execute, f"CREATE INDEX {name} ON items USING {definition}")
@@ -77,9 +84,10 @@ def measure_build(database: Database, method: str, *, memory: str, workers: int)
             raise
         build.result()
     seconds, cpu_seconds = perf_counter() - start, _cpu_seconds(database) - cpu_before
+    disturbed = _seconds_waiting_for_cpu(database) - waiting_before > MOST_WAITING * seconds
     database.execute("CHECKPOINT")
     size = database.value(f"SELECT pg_relation_size('{name}')")
-    return Cost(method, memory, workers, seconds, cpu_seconds, peak, size)
+    return Cost(method, memory, workers, None if disturbed else seconds, cpu_seconds, peak, size)
 
 
 def has_index(database: Database, method: str) -> bool:

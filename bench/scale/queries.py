@@ -121,9 +121,8 @@ def time_queries(source: LargeSet, core: int) -> list[Speed]:
 
 
 def _time_exact(client: Client, truth: Truth) -> Measurement:
-    """These take too long for `race` and its warm-up queries. The first pass reads their pages."""
+    """These take too long for `race` and its warm-up queries, so each runs once."""
     search, queries = exact_search(client), range(EXACT_SAMPLE)
-    search(queries)
     answers = search(queries)
     seconds = np.array([answer.seconds for answer in answers])
     recalls = np.array([truth.recall(query, answers[query].ids) for query in queries])

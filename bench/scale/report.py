@@ -24,6 +24,7 @@ from bench.scale.queries import (
 from bench.scale.sets import SETS
 
 Row = TypeVar("Row")
+FEW_QPS = 10
 
 SETS_NOTE = """\
 The sets are generated. `zipf192` has the shape of the NeurIPS'23 filter track: 192 dimensions,
@@ -45,8 +46,8 @@ BUILDS_NOTE = f"""\
 fannroute's include calibration. `workers` is `max_parallel_maintenance_workers`; PostgreSQL
 grants one at 64 MB. CPU time and peak memory are summed over the backend and its workers, and
 the peak is of resident memory apart from shared buffers. pgvector gets {PEER_MEMORY}, which
-holds its graph. Its builds ran beside other work, so only their CPU time is given. WAL is
-written, but not synced."""
+holds its graph. Elapsed time is left out where a build ran beside other work. WAL is written,
+but not synced."""
 INSERTS_NOTE = """\
 Into `zipf192-100k` with its indexes: one binary COPY, and then single prepared INSERTs that
 each commit, from one client. `fsync` is on, and so is `synchronous_commit` except under
@@ -73,7 +74,7 @@ def _queries() -> str:
             each.setting,
             NONE if each.system == EXACT else f"{each.target:g}",
             f"{each.recall:.3f}",
-            f"{each.qps:,.0f}",
+            f"{each.qps:,.0f}" if each.qps >= FEW_QPS else f"{each.qps:.2g}",
             f"{1e3 * each.p99_seconds:,.2f}",
             f"{each.lead:,.0f}" if each.lead and each.system != EXACT else "",
         ]
@@ -91,7 +92,7 @@ def _builds() -> str:
             each.method,
             each.memory_setting,
             str(each.workers),
-            f"{each.seconds:,.1f}" if stage == "builds" else NONE,
+            NONE if each.seconds is None else f"{each.seconds:,.1f}",
             f"{each.cpu_seconds:,.1f}",
             _megabytes(each.peak_bytes),
             _megabytes(each.size_bytes),
