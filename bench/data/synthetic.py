@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
-from scipy.sparse import csr_array
 
 from bench.data.model import Dataset, LabelSets, Vectors
 
@@ -88,10 +87,11 @@ def far_matches(rng: Generator, rows: int) -> Dataset:
 def topics(rng: Generator, rows: int) -> Dataset:
     """Unit vectors that mix a few of 2,000 topics, unequally common, which are also the labels."""
     labels = zipf_labels(rng, rows + HELD_OUT, 2000)
-    mixtures = csr_array((rng.exponential(size=len(labels.values)), labels.values, labels.starts))
+    weights = rng.exponential(size=(len(labels.values), 1))
     # A few directions carry most of the variance, as in embeddings.
     spectrum = np.arange(1, 257) ** -0.4
-    vectors = mixtures @ rng.standard_normal((mixtures.shape[1], len(spectrum)))
+    centres = rng.standard_normal((labels.values.max() + 1, len(spectrum)))
+    vectors = np.add.reduceat(weights * centres[labels.values], labels.starts[:-1])
     vectors = ((vectors + 1.5 * rng.standard_normal(vectors.shape)) * spectrum).astype(np.float32)
     return replace(hold_out(rng, vectors, labels), metric="cosine")
 
