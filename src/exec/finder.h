@@ -1,6 +1,6 @@
 /*
  * finder.h
- *	  Find candidates in an index: route each segment, and search it.
+ *	  Find candidates in an index: search its tail, and each segment as routed.
  */
 #ifndef FANN_FINDER_H
 #define FANN_FINDER_H

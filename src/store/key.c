@@ -1,74 +1,21 @@
 /*
  * key.c
- *	  Give values their places, and comparisons their ranges of places.
- *
- * Places never descend as values ascend.  An even place stands for exactly one
- * value, and an odd one for all that lie between its neighbours, so < and <=
- * can be told apart for round values.
- *
- * Whatever is a number gets the place of its first decimal digits.  Decimal,
- * because 9.99 should be round, and because integers, floats and numerics then
- * agree without a cast, which could fail.
+ *	  Give values their keys, and comparisons their ranges of keys.
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "catalog/pg_type_d.h"
-#include "common/shortest_dec.h"
-#include "libpq/pqformat.h"
-#include "utils/builtins.h"
-#include "utils/cash.h"
-#include "utils/date.h"
 #include "utils/pg_locale.h"
 #include "utils/timestamp.h"
-#include "utils/uuid.h"
-#include "varatt.h"
 
 #include "store/key.h"
+#include "store/place.h"
 #include "store/term.h"
-
-/* Numbers from 1e-64 to 1e64 are told apart. */
-#define MAX_EXPONENT 64
-
-/* A Decimal's digits stop growing here, which is past any precision. */
-#define ENOUGH_DIGITS UINT64CONST(100000000000000)
-
-/* numeric's binary format. */
-#define NUMERIC_BASE_DIGITS	  4
-#define NUMERIC_BASE		  10000
-#define NUMERIC_NEGATIVE	  0x4000
-#define NUMERIC_NAN			  0xC000
-#define NUMERIC_INFINITY	  0xD000
-#define NUMERIC_LESS_INFINITY 0xF000
-
-/* Longer intervals would overflow as microseconds. */
-#define MAX_INTERVAL_DAYS 100000000
 
 /* No time zone is this far from UTC, even with a change of offset to spare. */
 #define ZONE_REACH ((pg_time_t) 10 * SECS_PER_DAY)
 
-typedef struct Precision
-{
-	int	   bits; /* of a place */
-	int	   ndigits;
-	uint64 limit; /* 10^ndigits; a place holds 8 * MAX_EXPONENT times that */
-} Precision;
-
-/* With at most 15 digits, round values are distinct as float8. */
-static const Precision column_precision = {56, 14, ENOUGH_DIGITS};
-static const Precision path_precision = {40, 9, 1000000000};
-
 StaticAssertDecl(INDEX_MAX_KEYS <= 32, "a key has five bits for its column");
-
-/* digits * 10^exponent, or a little farther from zero if inexact. */
-typedef struct Decimal
-{
-	bool   negative;
-	uint64 digits;
-	int	   exponent;
-	bool   inexact;
-} Decimal;
 
 static bool
 sorts_by_bytes(Oid collation)
@@ -136,7 +83,7 @@ FannTerm
 fann_column_field(int column)
 {
 	return (uint64) FANN_TERM_COLUMN_KEY << FANN_TERM_HASH_BITS |
-		   (uint64) column << column_precision.bits;
+		   (uint64) column << fann_column_precision.bits;
 }
 
 /* The path is a hash.  Paths that share a field only add matches. */
@@ -147,256 +94,24 @@ fann_path_field(uint64 path)
 						  path >> (64 - FANN_TERM_HASH_BITS));
 }
 
-static const Precision *
+static const FannPrecision *
 precision_of(FannTerm key)
 {
-	return fann_term_kind(key) == FANN_TERM_COLUMN_KEY ? &column_precision :
-														 &path_precision;
-}
-
-static uint64
-last_place(const Precision *precision)
-{
-	return (UINT64CONST(1) << precision->bits) - 1;
+	return fann_term_kind(key) == FANN_TERM_COLUMN_KEY ?
+			   &fann_column_precision :
+			   &fann_path_precision;
 }
 
 FannTerm
 fann_key_field(FannTerm key)
 {
-	return key & ~last_place(precision_of(key));
-}
-
-static uint64
-infinite_place(const Precision *precision, bool negative)
-{
-	return negative ? 2 : last_place(precision) - 3;
-}
-
-static uint64
-nan_place(const Precision *precision)
-{
-	return last_place(precision) - 1;
-}
-
-static uint64
-decimal_place(const Precision *precision, Decimal number)
-{
-	uint64 zero = UINT64CONST(1) << (precision->bits - 1);
-	uint64 least = precision->limit / 10;
-	uint64 per_order = precision->limit - least;
-	uint64 magnitude;
-	int	   order;
-
-	if (number.digits == 0)
-		return zero;
-	for (; number.digits >= precision->limit; number.exponent++)
-	{
-		number.inexact |= number.digits % 10 != 0;
-		number.digits /= 10;
-	}
-	for (; number.digits < least; number.exponent--)
-		number.digits *= 10;
-
-	/* Leave no gap between orders of magnitude: neighbours must be adjacent. */
-	order = MAX_EXPONENT + number.exponent + precision->ndigits;
-	if (order < 0)
-		magnitude = 1;
-	else if (order >= 2 * MAX_EXPONENT)
-		magnitude = 2 * (per_order * 2 * MAX_EXPONENT) + 1;
-	else
-		magnitude = 2 * (per_order * order + number.digits - least + 1) +
-					number.inexact;
-	return number.negative ? zero - magnitude : zero + magnitude;
-}
-
-static uint64
-integer_place(const Precision *precision, int64 value)
-{
-	return decimal_place(
-		precision,
-		(Decimal) {value < 0, value < 0 ? -(uint64) value : (uint64) value});
-}
-
-/* Append a digit, of base 10^width, that stands before the decimal point. */
-static void
-append_digit(Decimal *number, uint64 digit, uint64 base, int width)
-{
-	if (number->digits < ENOUGH_DIGITS)
-		number->digits = number->digits * base + digit;
-	else
-	{
-		number->exponent += width;
-		number->inexact |= digit != 0;
-	}
-}
-
-/* The shortest decimals that read back as floats are in the floats' order. */
-static uint64
-float_place(const Precision *precision, double value)
-{
-	char		text[DOUBLE_SHORTEST_DECIMAL_LEN];
-	Decimal		number = {value < 0};
-	bool		in_fraction = false;
-	const char *next;
-
-	if (isnan(value))
-		return nan_place(precision);
-	if (isinf(value))
-		return infinite_place(precision, value < 0);
-
-	double_to_shortest_decimal_buf(fabs(value), text);
-	for (next = text; *next != '\0' && *next != 'e'; next++)
-	{
-		if (*next == '.')
-			in_fraction = true;
-		else
-		{
-			append_digit(&number, *next - '0', 10, 1);
-			number.exponent -= in_fraction;
-		}
-	}
-	if (*next == 'e')
-		number.exponent += pg_strtoint32(next + 1);
-	return decimal_place(precision, number);
-}
-
-/* Unlike its text, a numeric's binary form is short even for 1e100000. */
-static uint64
-numeric_place(const Precision *precision, Datum value)
-{
-	bytea *sent = DatumGetByteaP(DirectFunctionCall1(numeric_send, value));
-	StringInfoData message = {.data = VARDATA(sent),
-							  .len = (int) (VARSIZE(sent) - VARHDRSZ)};
-	int			   ndigits = (int) pq_getmsgint(&message, 2);
-	int			   weight = (int16) pq_getmsgint(&message, 2);
-	unsigned	   sign = pq_getmsgint(&message, 2);
-	Decimal number = {.negative = sign == NUMERIC_NEGATIVE,
-					  .exponent = (weight + 1 - ndigits) * NUMERIC_BASE_DIGITS};
-
-	pq_getmsgint(&message, 2); /* the display scale */
-	for (int i = 0; i < ndigits; i++)
-		append_digit(&number, pq_getmsgint(&message, 2), NUMERIC_BASE,
-					 NUMERIC_BASE_DIGITS);
-	pfree(sent);
-
-	if (sign == NUMERIC_NAN)
-		return nan_place(precision);
-	if (sign == NUMERIC_INFINITY || sign == NUMERIC_LESS_INFINITY)
-		return infinite_place(precision, sign == NUMERIC_LESS_INFINITY);
-	return decimal_place(precision, number);
-}
-
-/* Dates that no timestamp reaches all come just before infinity. */
-static Timestamp
-as_timestamp(Oid type, Datum value)
-{
-	int		  overflow;
-	Timestamp result;
-
-	if (type != DATEOID)
-		return DatumGetTimestamp(value);
-	result = date2timestamp_opt_overflow(DatumGetDateADT(value), &overflow);
-	return overflow ? DT_NOEND - 1 : result;
-}
-
-static uint64
-timestamp_place(const Precision *precision, Timestamp value)
-{
-	if (TIMESTAMP_NOT_FINITE(value))
-		return infinite_place(precision, TIMESTAMP_IS_NOBEGIN(value));
-	return integer_place(precision, value);
-}
-
-/* Intervals compare by their length, with months of 30 days. */
-static int64
-interval_length(const Interval *interval)
-{
-	int64 days = (int64) interval->month * DAYS_PER_MONTH + interval->day +
-				 interval->time / USECS_PER_DAY;
-	int64 rest = interval->time % USECS_PER_DAY;
-
-	if (rest < 0)
-	{
-		days--;
-		rest += USECS_PER_DAY;
-	}
-	if (days < -MAX_INTERVAL_DAYS || days > MAX_INTERVAL_DAYS)
-		return days < 0 ? PG_INT64_MIN : PG_INT64_MAX;
-	return days * USECS_PER_DAY + rest;
-}
-
-/* The first bytes.  Padding with zeroes makes those at the end ambiguous. */
-static uint64
-bytes_place(const Precision *precision, const void *data, int length)
-{
-	const uint8 *bytes = data;
-	int			 width = precision->bits / BITS_PER_BYTE;
-	uint64		 place = 0;
-
-	for (int i = 0; i < width; i++)
-		place = place << BITS_PER_BYTE | (i < length ? bytes[i] : 0);
-	return place | (length == 0 || length > width || bytes[length - 1] == 0);
-}
-
-static uint64
-string_place(const Precision *precision, Oid type, Datum value)
-{
-	struct varlena *string = PG_DETOAST_DATUM_PACKED(value);
-	int				length = (int) VARSIZE_ANY_EXHDR(string);
-
-	if (type == BPCHAROID)
-		length = bpchartruelen(VARDATA_ANY(string), length);
-	return bytes_place(precision, VARDATA_ANY(string), length);
-}
-
-static uint64
-place_of(const Precision *precision, Oid type, Datum value)
-{
-	switch (type)
-	{
-		case INT2OID:
-			return integer_place(precision, DatumGetInt16(value));
-		case INT4OID:
-			return integer_place(precision, DatumGetInt32(value));
-		case INT8OID:
-		case TIMEOID:
-		case MONEYOID:
-			return integer_place(precision, DatumGetInt64(value));
-		case FLOAT4OID:
-			return float_place(precision, DatumGetFloat4(value));
-		case FLOAT8OID:
-			return float_place(precision, DatumGetFloat8(value));
-		case NUMERICOID:
-			return numeric_place(precision, value);
-		case DATEOID:
-		case TIMESTAMPOID:
-		case TIMESTAMPTZOID:
-			return timestamp_place(precision, as_timestamp(type, value));
-		case TIMETZOID:
-			/* Never even, since the zone breaks ties. */
-			return 1 | integer_place(precision,
-									 DatumGetTimeTzADTP(value)->time +
-										 DatumGetTimeTzADTP(value)->zone *
-											 USECS_PER_SEC);
-		case INTERVALOID:
-			return integer_place(precision,
-								 interval_length(DatumGetIntervalP(value)));
-		case TEXTOID:
-		case VARCHAROID:
-		case BPCHAROID:
-		case BYTEAOID:
-			return string_place(precision, type, value);
-		case UUIDOID:
-			return bytes_place(precision, DatumGetUUIDP(value), UUID_LEN);
-		default:
-			elog(ERROR, "type %u has no scale", type);
-	}
+	return key & ~fann_last_place(precision_of(key));
 }
 
 FannTerm
 fann_make_key(FannTerm field, Oid type, Datum value)
 {
-	return field | place_of(precision_of(field), type, value);
+	return field | fann_place_of(precision_of(field), type, value);
 }
 
 /*
@@ -417,6 +132,13 @@ fann_merge_keys(FannTerm *terms, int count)
 			terms[kept++] = terms[i];
 	}
 	return kept;
+}
+
+static FannTerm
+timestamp_key(FannTerm field, Timestamp time)
+{
+	return field | fann_place_of(&fann_column_precision, TIMESTAMPOID,
+								 TimestampGetDatum(time));
 }
 
 /* The least and the most that the session's zone is ahead, around a time. */
@@ -458,18 +180,16 @@ locate_value(FannTerm field, Oid field_type, Oid type, Datum value)
 	int64	  most;
 
 	if ((field_type == TIMESTAMPTZOID) == (type == TIMESTAMPTZOID) ||
-		!IS_VALID_TIMESTAMP(as_timestamp(type, value)))
+		!IS_VALID_TIMESTAMP(fann_as_timestamp(type, value)))
 		return (FannRange) {key, key};
 
-	time = as_timestamp(type, value);
+	time = fann_as_timestamp(type, value);
 	zone_offsets(time, &least, &most);
 	if (type != TIMESTAMPTZOID)
-		return (FannRange) {
-			field | timestamp_place(&column_precision, time - most),
-			field | timestamp_place(&column_precision, time - least)};
-	return (FannRange) {
-		field | timestamp_place(&column_precision, time + least),
-		field | timestamp_place(&column_precision, time + most)};
+		return (FannRange) {timestamp_key(field, time - most),
+							timestamp_key(field, time - least)};
+	return (FannRange) {timestamp_key(field, time + least),
+						timestamp_key(field, time + most)};
 }
 
 /*
@@ -482,7 +202,7 @@ fann_make_range(FannTerm field, Oid field_type, StrategyNumber strategy,
 				Oid type, Datum value)
 {
 	FannRange at = locate_value(field, field_type, type, value);
-	FannRange range = {field + 1, field + last_place(precision_of(field))};
+	FannRange range = {field + 1, field + fann_last_place(precision_of(field))};
 
 	if (strategy >= BTEqualStrategyNumber)
 		range.low = (at.low - (strategy != BTGreaterStrategyNumber)) | 1;
