@@ -131,7 +131,7 @@ def test_edits_last_until_the_next_calibration(items: Connection) -> None:
         assert (value(items, EDITS) > 0) == lasts, command
         assert value(items, "SELECT count(*) FROM fannroute.benchmark") > 0
         (scan,) = scans(items, SEARCH.sql, "VERBOSE")
-        assert (max(c.get("Expected QPS", 0) for c in scan["Candidates"]) > 1000) == lasts
+        assert any(each.get("Expected QPS", 1) < 1 for each in scan["Candidates"]) == lasts
 
 
 def test_edits_survive_while_their_index_is_locked(
