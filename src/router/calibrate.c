@@ -19,7 +19,10 @@
 #define K		   FANN_CALIBRATED_K
 #define MAX_TRIALS (80 * FANN_NTRIAL_KINDS)
 
-/* These are timed.  A route that is unlikely ever to be chosen gets no more. */
+/* Every route runs these, and is timed on them. */
+#define TIMED_TRIALS (12 * FANN_NTRIAL_KINDS)
+
+/* A route that is unlikely ever to be chosen gets no more than these. */
 #define FIRST_TRIALS	(24 * FANN_NTRIAL_KINDS)
 #define UNLIKELY_RECALL 0.75
 
@@ -88,7 +91,7 @@ typedef struct Tally
 
 	/* Far queries must be right, but are too rare to choose an engine by. */
 	int	   ntimed;
-	double seconds[FIRST_TRIALS];
+	double seconds[TIMED_TRIALS];
 	int64  matches;
 	int	   fell_back;
 	int64  work;
@@ -184,7 +187,7 @@ run_trials(Calibrator *calibrator, Route *route, Tally *tally, int count)
 		FannOutcome outcome;
 
 		tally->recalls[number] = 1;
-		if (number >= FIRST_TRIALS && calibrator->solved[number])
+		if (number >= TIMED_TRIALS && calibrator->solved[number])
 			continue;
 		outcome = run_trial(calibrator, number, fann_engines[row->engine],
 							row->effort);
@@ -193,7 +196,7 @@ run_trials(Calibrator *calibrator, Route *route, Tally *tally, int count)
 			fann_trial_recall(&outcome, &calibrator->truths[number]);
 		calibrator->solved[number] =
 			tally->recalls[number] == 1 && !outcome.fell_back;
-		if (number >= FIRST_TRIALS ||
+		if (number >= TIMED_TRIALS ||
 			number % FANN_NTRIAL_KINDS == FANN_TRIAL_FAR)
 			continue;
 		tally->seconds[tally->ntimed++] = outcome.seconds;
