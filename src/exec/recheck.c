@@ -167,8 +167,7 @@ place_in_order(const FannScanSpec *spec, const FannResult *hit)
 	return bits < 0 ? -(bits & PG_INT64_MAX) : bits;
 }
 
-/* Of the row in the scan slot, which is left as stored, for pg_column_size().
- */
+/* Of the row in the scan slot, which keeps the detoasted vector. */
 static void
 measure_distance(FannRecheck *recheck, FannResult *hit)
 {
