@@ -167,7 +167,7 @@ place_in_order(const FannScanSpec *spec, const FannResult *hit)
 	return bits < 0 ? -(bits & PG_INT64_MAX) : bits;
 }
 
-/* Of the row in the scan slot, which keeps the detoasted vector. */
+/* Of the row in the scan slot, which stays as stored, for pg_column_size(). */
 static void
 measure_distance(FannRecheck *recheck, FannResult *hit)
 {
