@@ -201,6 +201,7 @@ const FannEngine fann_caps_engine = {
 	.name = "caps",
 	.efforts = fann_reaches,
 	.nefforts = FANN_NREACHES,
+	.probes_cells = true,
 	.options = caps_options,
 	.noptions = lengthof(caps_options),
 	.build = fann_caps_build,

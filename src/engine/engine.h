@@ -107,6 +107,9 @@ typedef struct FannEngine
 	 */
 	int thorough_effort;
 
+	/* Its effort is a reach, so the survey in cells.h foretells its recall. */
+	bool probes_cells;
+
 	/* It can search deferred matches. */
 	bool prepares_matches;
 

@@ -361,6 +361,7 @@ const FannEngine fann_ivf_engine = {
 	.nefforts = lengthof(ivf_efforts),
 	.thorough_effort = FANN_FULL_REACH,
 	.prepares_matches = true,
+	.probes_cells = true,
 	.options = ivf_options,
 	.noptions = lengthof(ivf_options),
 	.build = ivf_build,

@@ -279,6 +279,7 @@ const FannEngine fann_ivfpq_engine = {
 	.name = "ivfpq",
 	.efforts = fann_reaches,
 	.nefforts = FANN_NREACHES,
+	.probes_cells = true,
 	.options = ivfpq_options,
 	.noptions = lengthof(ivfpq_options),
 	.build = fann_ivfpq_build,

@@ -98,8 +98,9 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *base, List *tlist,
 		.kept_share = (int) (path->kept_share * FANN_PASS_RATE_SCALE),
 		.nthresholds = path->nthresholds,
 		.quals_before_distance = list_length(quals),
+		/* Reading the table tests some rows again. */
 		.may_read_table =
-			quals != NIL &&
+			quals != NIL && !contain_volatile_functions((Node *) quals) &&
 			!contains_expr(linitial(quals), path->order.measure.vector),
 		.hide_counts = root->qual_security_level > 0,
 		.indexes = path->indexes};

@@ -137,12 +137,24 @@ predict(Router *router, const FannNetwork *network, const FannMeasurement *row)
 }
 
 static inline bool
+meets_in_table(const Router *router, const FannMeasurement *row)
+{
+	return row->recall - row->margin >= router->request->target;
+}
+
+/*
+ * Nothing shows beforehand that a walk of a graph will lose its way.  So for
+ * those, as in the paper, B must agree.
+ */
+static inline bool
 is_enough(const Router *router, const FannMeasurement *row, float predicted)
 {
-	double target = router->request->target;
+	bool expected =
+		(1 - predicted) * MISS_ALLOWANCE <= 1 - router->request->target;
 
-	return (1 - predicted) * MISS_ALLOWANCE <= 1 - target ||
-		   (row->recall >= AMPLE_RECALL && row->recall - row->margin >= target);
+	if (meets_in_table(router, row))
+		return expected || row->recall >= AMPLE_RECALL;
+	return expected && fann_engines[row->engine]->probes_cells;
 }
 
 /* What a row's time and misses come to; only ratios of this mean anything. */
@@ -208,7 +220,8 @@ consider_predicted(Router *router, FannRoute *route, const FannNetwork *network,
 			continue;
 		predicted = predict(router, network, rows[i]);
 		predicted = Max(predicted, recall);
-		if (burden(router, rows[i], predicted) < least)
+		if (burden(router, rows[i], predicted) < least &&
+			is_enough(router, rows[i], predicted))
 		{
 			best = i;
 			recall = predicted;
@@ -254,7 +267,7 @@ route_measured(Router *router, const FannEngine *engine, double to_beat)
 		if (network == NULL || row->standing != FANN_MEASURED ||
 			count == MAX_EFFORTS)
 			consider(router, &route, row, row->recall,
-					 row->recall - row->margin >= request->target, false);
+					 meets_in_table(router, row), false);
 		else
 		{
 			rows[count++] = row;
