@@ -143,8 +143,9 @@ meets_in_table(const Router *router, const FannMeasurement *row)
 }
 
 /*
- * Nothing shows beforehand that a walk of a graph will lose its way.  So for
- * those, as in the paper, B must agree.
+ * Nothing shows beforehand that a walk of a graph will lose its way, nor, under
+ * inner product, how remote the matches are.  There, as in the paper, B must
+ * agree.
  */
 static inline bool
 is_enough(const Router *router, const FannMeasurement *row, float predicted)
@@ -154,7 +155,8 @@ is_enough(const Router *router, const FannMeasurement *row, float predicted)
 
 	if (meets_in_table(router, row))
 		return expected || row->recall >= AMPLE_RECALL;
-	return expected && fann_engines[row->engine]->probes_cells;
+	return expected && fann_engines[row->engine]->probes_cells &&
+		   router->segment->space.metric != FANN_INNER_PRODUCT;
 }
 
 /* What a row's time and misses come to; only ratios of this mean anything. */
