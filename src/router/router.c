@@ -23,7 +23,7 @@
  * On data unlike its training, a network may expect this many times too few
  * misses.
  */
-#define MISS_ALLOWANCE 1.35f
+#define MISS_ALLOWANCE 2.0f
 
 /* Networks cannot tell recalls above this apart, so there B's bound will do. */
 #define AMPLE_RECALL 0.998f
