@@ -58,8 +58,10 @@ def _efforts(client: Client) -> dict[str, list[int]]:
 
 def _curves(client: Client, truth: Truth, rounds: int) -> dict[str, list[Measurement]]:
     efforts = _efforts(client)
-    # The target also says how far the codes are trusted, so an engine gets a lax one.
-    rivals = [_contender(client, FAVOURITE, 0.9, effort) for effort in efforts.pop(FAVOURITE)]
+    # The target also says how far the codes are trusted. A lax one is faster, but caps the recall.
+    ladder = efforts.pop(FAVOURITE)
+    rivals = [_contender(client, FAVOURITE, 0.9, effort) for effort in ladder]
+    rivals.append(_contender(client, FAVOURITE, max(TARGETS), ladder[-1]))
     rivals += [_contender(client, "learned", target) for target in TARGETS]
     measured = race(rivals, truth, rounds)
     if efforts.keys() != {BASELINE}:

@@ -35,7 +35,7 @@ typedef struct FannCalibration
 	uint64			 id;
 	uint64			 catalog_version;
 	FannMeasurements groups[FANN_NPREDICATES][FANN_NBANDS];
-	FannMeasurement	 rows[FLEXIBLE_ARRAY_MEMBER];
+	FannMeasurement	 rows[FLEXIBLE_ARRAY_MEMBER]; /* and then their inputs */
 } FannCalibration;
 
 FannPredicate
@@ -117,9 +117,10 @@ load_calibration(const FannSegment *segment)
 	if (count > 0)
 		fann_apply_edits(segment->ref.calibration.id, rows, count);
 
-	calibration = MemoryContextAllocZero(segment->context,
-										 offsetof(FannCalibration, rows) +
-											 count * sizeof(FannMeasurement));
+	calibration = MemoryContextAllocZero(
+		segment->context,
+		offsetof(FannCalibration, rows) +
+			count * (sizeof(FannMeasurement) + sizeof(FannRouteInputs)));
 	calibration->id = segment->ref.calibration.id;
 	calibration->catalog_version = catalog_version;
 	for (int predicate = 0; predicate < FANN_NPREDICATES; predicate++)
@@ -129,6 +130,8 @@ load_calibration(const FannSegment *segment)
 			FannMeasurements *group = &calibration->groups[predicate][band];
 
 			group->rows = &calibration->rows[used];
+			group->inputs =
+				(FannRouteInputs *) &calibration->rows[count] + used;
 			for (int i = 0; i < count; i++)
 			{
 				if (rows[i].predicate == predicate && rows[i].band == band &&

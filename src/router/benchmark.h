@@ -58,10 +58,18 @@ typedef struct FannMeasurement
 	float recalls[FANN_NTRIAL_KINDS];
 } FannMeasurement;
 
+/* What a network is told of a row; see inputs.h. */
+typedef struct FannRouteInputs
+{
+	bool  known;
+	float values[8];
+} FannRouteInputs;
+
 typedef struct FannMeasurements
 {
 	const FannMeasurement *rows;
 	int					   count;
+	FannRouteInputs *inputs; /* room for each row's, if they were looked up */
 } FannMeasurements;
 
 extern FannPredicate fann_filter_predicate(const FannFilter *filter);

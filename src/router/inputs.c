@@ -37,6 +37,8 @@ typedef enum Input
 } Input;
 
 StaticAssertDecl(INPUT_END <= FANN_NINPUTS, "too many inputs");
+StaticAssertDecl(INPUT_SELECTIVITY == lengthof(((FannRouteInputs *) 0)->values),
+				 "FannRouteInputs must hold a route's inputs");
 
 /* Enough to tell a cell's share of matches. */
 #define MAX_COUNTED_MATCHES 64
@@ -158,9 +160,9 @@ prior(const FannMeasurement *row)
 	return logit(row, sum / FANN_NTRIAL_KINDS);
 }
 
-void
-fann_set_route_inputs(FannMeasurements group, const FannMeasurement *row,
-					  float *inputs)
+static void
+describe_route(FannMeasurements group, const FannMeasurement *row,
+			   float *inputs)
 {
 	const FannMeasurement *less =
 		row > group.rows && row[-1].engine == row->engine ? row - 1 : row;
@@ -177,4 +179,16 @@ fann_set_route_inputs(FannMeasurements group, const FannMeasurement *row,
 	inputs[INPUT_LESS_EFFORT] = prior(less) - inputs[INPUT_PRIOR];
 	inputs[INPUT_MORE_EFFORT] = prior(more) - inputs[INPUT_PRIOR];
 	inputs[INPUT_FELL_BACK] = row->fell_back;
+}
+
+void
+fann_set_route_inputs(FannMeasurements group, const FannMeasurement *row,
+					  float *inputs)
+{
+	FannRouteInputs *kept = &group.inputs[row - group.rows];
+
+	if (!kept->known)
+		describe_route(group, row, kept->values);
+	kept->known = true;
+	memcpy(inputs, kept->values, sizeof(kept->values));
 }

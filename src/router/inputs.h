@@ -39,7 +39,7 @@ extern FannTraits fann_plain_traits(const FannSegment *segment,
 									uint32 k, float lid);
 extern FannTraits fann_query_traits(FannSearch *search, uint32 k, float lid);
 
-/* Between them, these set all FANN_NINPUTS. */
+/* In this order, these set all FANN_NINPUTS. */
 extern void fann_set_query_inputs(const FannTraits *traits, float *inputs);
 extern void fann_set_route_inputs(FannMeasurements		 group,
 								  const FannMeasurement *row, float *inputs);

@@ -190,13 +190,18 @@ consider(const Router *router, FannRoute *route, const FannMeasurement *row,
 	}
 }
 
-/* The rows are by ascending effort, and recall rises with that. */
+/*
+ * The rows are by ascending effort, and recall rises with that.  The greatest
+ * often passes whatever the network says, so we ask only if it is taken.
+ */
 static void
 consider_predicted(Router *router, FannRoute *route, const FannNetwork *network,
 				   const FannMeasurement **rows, int count)
 {
 	int	  best = count - 1;
-	float recall = predict(router, network, rows[best]);
+	float recall = is_enough(router, rows[best], 0) ?
+					   NAN :
+					   predict(router, network, rows[best]);
 	bool  meets = is_enough(router, rows[best], recall);
 
 	for (int low = 0; meets && low < best;)
@@ -212,6 +217,9 @@ consider_predicted(Router *router, FannRoute *route, const FannNetwork *network,
 		else
 			low = middle + 1;
 	}
+
+	if (isnan(recall))
+		recall = predict(router, network, rows[best]);
 
 	for (int i = best + 1; i < count; i++)
 	{

@@ -36,7 +36,7 @@ MEGABYTE = 2**20
 # What the caches of catalogs, plans and segments may grow by.
 MEMORY_SLACK = MEGABYTE // 2
 
-SEARCHES = "SELECT count(*) FROM (TABLE items LIMIT 200) AS probe, LATERAL ({}) AS nearest"
+SEARCHES = "SELECT count(*) FROM (TABLE items LIMIT {}) AS probe, LATERAL ({}) AS nearest"
 PHASES = {
     "build": f"REINDEX INDEX {INDEX}",
     "insert": insert_sql(10**6, ROWS),
@@ -45,8 +45,8 @@ PHASES = {
     "verify": VERIFY,
     "ANALYZE": "ANALYZE items",
     "VACUUM": "VACUUM items",
-    "search": SEARCHES.format(Search("labels && '{1,2,5}'", query="probe.v").sql),
-    "widening": SEARCHES.format(Search("id % 500 + 0 = 0", query="probe.v").sql),
+    "search": SEARCHES.format(ROWS, Search("labels && '{1,2,5}'", query="probe.v").sql),
+    "widening": SEARCHES.format(200, Search("id % 500 + 0 = 0", query="probe.v").sql),
 }
 
 
