@@ -15,7 +15,7 @@
 #include "kernel/code.h"
 
 #define FANN_MAGIC			0x4E4E4146 /* "FANN" */
-#define FANN_FORMAT_VERSION 1
+#define FANN_FORMAT_VERSION 2
 #define FANN_META_BLOCK		0
 
 #define FANN_MAX_DIMS		  16000

@@ -18,12 +18,12 @@ pytestmark = pytest.mark.skipif(sys.byteorder != "little", reason="the files are
 
 
 @pytest.fixture(scope="module")
-def format_1() -> Iterator[Cluster]:
+def format_2() -> Iterator[Cluster]:
     with pages.unchecked_server() as cluster:
         with cluster.connect() as conn:
             for specimen in SPECIMENS:
                 specimen.create(conn, empty=True)
-        pages.write_relations(cluster, stored_format.read(1))
+        pages.write_relations(cluster, stored_format.read(2))
         yield cluster
 
 
@@ -47,9 +47,9 @@ def _check(conn: Connection, specimen: Specimen) -> list[int]:
 
 
 @pytest.mark.parametrize("specimen", SPECIMENS, ids=lambda specimen: specimen.table)
-def test_format_1(format_1: Cluster, specimen: Specimen) -> None:
-    with format_1.connect() as conn:
-        assert statistic(prefer_index(conn), "format_version", specimen.index) == 1
+def test_format_2(format_2: Cluster, specimen: Specimen) -> None:
+    with format_2.connect() as conn:
+        assert statistic(prefer_index(conn), "format_version", specimen.index) == 2
         stored = _check(conn, specimen)
         assert len(stored) > specimen.rows
 
