@@ -237,6 +237,10 @@ consider_predicted(Router *router, FannRoute *route, const FannNetwork *network,
 			recall = predicted;
 		}
 	}
+
+	/* The paper's fallback: an engine that must run anyway goes by B. */
+	if (router->request->engine != NULL)
+		meets |= meets_in_table(router, rows[best]);
 	consider(router, route, rows[best], recall, meets, true);
 }
 
