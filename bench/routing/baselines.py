@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ def seconds_at(curve: Iterable[Measurement], recall: float) -> float:
     times = [high.seconds for high in points if high.recall >= recall]
     times += [
         float(np.interp(recall, [low.recall, high.recall], [low.seconds, high.seconds]))
-        for low, high in zip(points, points[1:], strict=False)
+        for low, high in pairwise(points)
         if low.recall < recall <= high.recall
     ]
     return min(times, default=np.inf)

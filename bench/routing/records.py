@@ -14,14 +14,31 @@ from bench.systems.database import Database
 QUERIES_PER_PREDICATE = 400
 K = 10
 MOST_K = 400
-QUERY_FEATURES = (
-    "labels selectivity min_frequency max_frequency mean_frequency cooccurrence"
-).split()
-DATA_FEATURES = (
-    "live_rows dimensions lid_mean lid_median lid_stddev contrast_median contrast_trimmed_mean "
-    "contrast_p95 label_cardinality label_entropy label_sets labels_per_row distribution_factor "
-    "correlation_ratio normalized_correlation_ratio"
-).split()
+QUERY_FEATURES = [
+    "labels",
+    "selectivity",
+    "min_frequency",
+    "max_frequency",
+    "mean_frequency",
+    "cooccurrence",
+]
+DATA_FEATURES = [
+    "live_rows",
+    "dimensions",
+    "lid_mean",
+    "lid_median",
+    "lid_stddev",
+    "contrast_median",
+    "contrast_trimmed_mean",
+    "contrast_p95",
+    "label_cardinality",
+    "label_entropy",
+    "label_sets",
+    "labels_per_row",
+    "distribution_factor",
+    "correlation_ratio",
+    "normalized_correlation_ratio",
+]
 FEATURES = (*QUERY_FEATURES, *DATA_FEATURES)
 
 

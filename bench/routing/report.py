@@ -57,8 +57,10 @@ def recall_page(results: Mapping[str, Sequence[Band]]) -> str:
     """Recall at each target and k."""
     blocks = [
         "# The router's recall on unseen data",
-        "Through SQL, with the shipped networks. Each cell holds the mean recall of all queries, and\n"
-        f"that of the worst band of selectivity with {MIN_BAND_QUERIES} queries or more. `!` marks a missed target.",
+        "Through SQL, with the shipped networks. Each cell holds the mean recall "
+        "of all queries, and\n"
+        f"that of the worst band of selectivity with {MIN_BAND_QUERIES} queries "
+        "or more. `!` marks a missed target.",
     ]
     for engines, bands in results.items():
         header = ["set", "k", *(f"T = {target}" for target in TARGETS)]
@@ -108,8 +110,10 @@ def _routing(sweeps: Sequence[Sweep]) -> str:
         f"`{name}` {count / len(routing):.1%}" for name, count in chosen.most_common()
     )
     return (
-        f"The median `Routing Time` is {np.median(routing):.1f} µs ({worst:.1f} µs on the worst workload), and\n"
-        f"{np.median(routing + matching):.1f} µs with counting the matches. The router chose {shares}."
+        f"The median `Routing Time` is {np.median(routing):.1f} µs ({worst:.1f} "
+        "µs on the worst workload), and\n"
+        f"{np.median(routing + matching):.1f} µs with counting the matches. The "
+        f"router chose {shares}."
     )
 
 
@@ -117,9 +121,12 @@ def speed_page(results: Mapping[str, Sequence[Sweep]], directory: Path) -> str:
     """The router beside single engines. Also draws Figure 5."""
     blocks = [
         "# The router's speed on unseen data",
-        f"Through SQL, at k = {K}. Recall and µs are the router's at target {HEADLINE_TARGET}. Each `x` is its QPS as a\n"
-        "multiple of the best single engine's at the same recall, with that engine's one effort chosen in\n"
-        "hindsight and interpolated. The oracle knows each query's recall and time on every route,\n"
+        f"Through SQL, at k = {K}. Recall and µs are the router's at target "
+        f"{HEADLINE_TARGET}. Each `x` is its QPS as a\n"
+        "multiple of the best single engine's at the same recall, with that "
+        "engine's one effort chosen in\n"
+        "hindsight and interpolated. The oracle knows each query's recall and "
+        "time on every route,\n"
         f"and takes the fastest with a recall of {ORACLE_TARGET}.",
     ]
     for engines, sweeps in results.items():
@@ -148,9 +155,12 @@ def ablation_page(training: Sequence[Record], validation: Sequence[Record], dire
     inputs = ablations.our_inputs(training, whole, FAVOURITE)
     return join_blocks(
         "# The router's ablations",
-        "As in the paper, each of five methods has one effort per workload, and a model picks the method\n"
-        f"by recall alone. That effort is the least with a mean recall of {baselines.SETTING_RECALL}. There are {len(seen.recalls):,} training\n"
-        f"and {len(unseen.recalls):,} validation queries. The oracle's recall is {oracle:.3f}, and the methods' own are:\n"
+        "As in the paper, each of five methods has one effort per workload, and "
+        "a model picks the method\n"
+        "by recall alone. That effort is the least with a mean recall of "
+        f"{baselines.SETTING_RECALL}. There are {len(seen.recalls):,} training\n"
+        f"and {len(unseen.recalls):,} validation queries. The oracle's recall is "
+        f"{oracle:.3f}, and the methods' own are:\n"
         + ", ".join(f"`{name}` {recall:.3f}" for name, recall in singles)
         + ".",
         "## Features",
@@ -172,7 +182,8 @@ def ablation_page(training: Sequence[Record], validation: Sequence[Record], dire
             1,
         ),
         "## Our inputs, and our trainer",
-        f"The RMS error in predicting `{FAVOURITE}`'s recall, over every query, effort and k. Each row adds to\n"
+        f"The RMS error in predicting `{FAVOURITE}`'s recall, over every query, "
+        "effort and k. Each row adds to\n"
         "the inputs of the one above.",
         table(
             ["inputs", *(each.name for each in whole)],

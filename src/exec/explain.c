@@ -114,7 +114,7 @@ explain_features(const FannTraits *traits, ExplainState *es)
 	{
 		explain_feature("Remoteness", traits->remoteness, 2, &line, es);
 		explain_feature("Affinity", traits->affinity, 2, &line, es);
-		explain_feature("Crowding", traits->crowd[FANN_NRINGS / 2], 0, &line,
+		explain_feature("Crowding", traits->crowd[FANN_MIDDLE_RING], 0, &line,
 						es);
 	}
 	if (es->format == EXPLAIN_FORMAT_TEXT)

@@ -14,7 +14,8 @@
  */
 #define FANN_INPUTS_VERSION 1
 
-#define FANN_NRINGS 6
+#define FANN_NRINGS		 6
+#define FANN_MIDDLE_RING 3
 
 /* The part that is the same for every route. */
 typedef struct FannTraits
