@@ -19,7 +19,7 @@ CREATE TABLE questions AS
 
 -- The comparison searches for these, so they stay out of the table.
 CREATE TABLE held_out AS
-  SELECT id, from_digits(digits) AS embedding FROM raw_items WHERE id % 600 = 0;
+  SELECT id, from_digits(digits) AS embedding FROM raw_items WHERE id % 200 = 0;
 
 -- WordNet has neither languages nor dates, so these are made up.
 CREATE TABLE items AS
