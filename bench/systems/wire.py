@@ -43,7 +43,8 @@ def _copy_rows(dataset: Dataset, first_id: int) -> Iterator[bytes]:
     values = dataset.labels.values
     elements = np.column_stack([np.full(len(values), 4), values]).astype(">i4").tobytes()
     batch = []
-    for row, (start, end) in enumerate(pairwise(dataset.labels.starts.tolist())):
+    starts = dataset.labels.starts[: len(dataset.vectors) + 1]
+    for row, (start, end) in enumerate(pairwise(starts.tolist())):
         size = end - start
         batch += [
             head.pack(3, 4, first_id + row, 20 + 8 * size, 1, 0, INT4_OID, size, 1),
