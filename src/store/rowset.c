@@ -152,7 +152,7 @@ fann_rowset_read(const FannRowSet *set, uint32 *from, uint32 end, uint32 *rows,
 			 row++)
 			rows[count++] = row;
 	}
-	*from = count < max_rows ? end : rows[count - 1] + 1;
+	*from = count == 0 || count < max_rows ? end : rows[count - 1] + 1;
 	return count;
 }
 
