@@ -24,6 +24,7 @@
 
 #include "am/columns.h"
 #include "am/options.h"
+#include "am/position.h"
 #include "am/sieve_option.h"
 
 /* A column, an operator and constants. */
@@ -57,14 +58,7 @@ report_unsupported(void)
 static void
 add_error_context(void *text)
 {
-	int position = geterrposition();
-
-	if (position > 0)
-	{
-		errposition(0);
-		internalerrposition(position);
-		internalerrquery(text);
-	}
+	fann_point_into_source(text);
 	errcontext("option \"%s\"", FANN_WORKLOAD_OPTION);
 }
 

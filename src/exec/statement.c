@@ -14,21 +14,8 @@
 #include "tcop/tcopprot.h"
 #include "utils/resowner.h"
 
+#include "am/position.h"
 #include "exec/statement.h"
-
-/* An error's position is in our argument, not in the client's statement. */
-static void
-point_into_source(void *source)
-{
-	int position = geterrposition();
-
-	if (position > 0)
-	{
-		errposition(0);
-		internalerrposition(position);
-		internalerrquery(source);
-	}
-}
 
 static void
 refuse(const char *detail)
@@ -78,7 +65,8 @@ with_select(const char *source, bool will_run, FannQueryUser use, void *arg)
 	MemoryContextSwitchTo(caller);
 	PG_TRY();
 	{
-		ErrorContextCallback callback = {error_context_stack, point_into_source,
+		ErrorContextCallback callback = {error_context_stack,
+										 fann_point_into_source,
 										 unconstify(char *, source)};
 
 		error_context_stack = &callback;
