@@ -72,15 +72,18 @@ fann_prepare_lessons(FannSegment *segment, List *trials)
 	{
 		FannLesson	  lesson = {foreach_current_index(trial), trial};
 		MemoryContext caller;
+		bool		  routed;
 
 		if (trial->query.kind != FANN_ROW_RANKED)
 			continue;
 		MemoryContextReset(scratch);
 		caller = MemoryContextSwitchTo(scratch);
 		lesson.traits = fann_trial_traits(segment, trial, lid);
-		lesson.truth = fann_trial_truth(segment, trial);
+		routed = !fann_are_few(lesson.traits.matches, trial->k);
+		if (routed)
+			lesson.truth = fann_trial_truth(segment, trial);
 		MemoryContextSwitchTo(caller);
-		if (!fann_are_few(lesson.traits.matches, trial->k))
+		if (routed)
 			lessons = lappend(lessons, memcpy(palloc(sizeof(lesson)), &lesson,
 											  sizeof(lesson)));
 	}
